@@ -65,7 +65,7 @@ impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Parsed<T> {
     }
 
     fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
-        text.trim().parse().map_err(E::custom)
+        text.parse().map_err(E::custom)
     }
 
     fn visit_i64<E: serde::de::Error>(self, number: i64) -> Result<T, E> {
@@ -120,11 +120,14 @@ impl FromStr for Span {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        const UNITS: &[&str] = &["s", "ms", "us", "ns", "m", "h", "sec", "seconds", "min", "minutes", "hours", "days"];
+        const UNITS: &[&str] =
+            &["s", "ms", "us", "ns", "m", "h", "sec", "seconds", "min", "minutes", "hours", "days"];
         let too_long = || InvalidSetting(format!("`{text}` is too long; the most is 100 years"));
         match humantime::parse_duration(text) {
             // `M` is a month to the parser, but people who type it mean minutes.
-            Ok(_) if text.contains('M') => invalid!("`{text}` is ambiguous; did you mean `{}`?", text.to_lowercase()),
+            Ok(_) if text.contains('M') => {
+                invalid!("`{text}` is ambiguous; did you mean `{}`?", text.to_lowercase())
+            }
             Ok(duration) if Self(duration) <= Self::MAX => Ok(Self(duration)),
             Ok(_) | Err(humantime::DurationError::NumberOverflow) => Err(too_long()),
             Err(humantime::DurationError::UnknownUnit { unit, .. }) if unit.is_empty() => {
@@ -132,7 +135,11 @@ impl FromStr for Span {
             }
             Err(humantime::DurationError::UnknownUnit { start, end, unit, .. }) => {
                 let unit = nearest(&unit, UNITS.iter().copied()).unwrap_or("s");
-                invalid!("`{text}` has an unknown unit; did you mean `{}{unit}{}`?", &text[..start], &text[end..])
+                invalid!(
+                    "`{text}` has an unknown unit; did you mean `{}{unit}{}`?",
+                    &text[..start],
+                    &text[end..]
+                )
             }
             Err(_) => invalid!("`{text}` is not a duration; write one such as `200ms`, `1.5s` or `2m`"),
         }
@@ -174,3 +181,37 @@ impl fmt::Display for Size {
 }
 
 written_as_text!(Size, "a size such as \"64MiB\"");
+
+/// Declares an enum whose values are each written as one word.
+macro_rules! keywords {
+    ($(#[$meta:meta])* pub enum $type:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        pub enum $type {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::scenario::InvalidSetting;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                match text {
+                    $($word => Ok(Self::$variant),)*
+                    _ => $crate::scenario::text::invalid!(
+                        "`{text}` is not known; {}",
+                        $crate::scenario::text::suggest(text, &[$($word),*])
+                    ),
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    };
+}
+pub(crate) use keywords;

@@ -1,0 +1,298 @@
+//! One life of a guest: starting, running, draining, ended.
+
+use std::time::Duration;
+
+use super::listeners::{ListenerId, Listeners};
+use super::{Action, Meter, Turn, earliest};
+use crate::Signal;
+use crate::record::{Cause, Deadline, Drained, Ending, Kind, Snapshot};
+use crate::scenario::Guest;
+
+/// A stretch of computing this long between two waits is work, not polling.
+const BUSY: Duration = Duration::from_millis(50);
+
+/// The settings that a life is held to.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rules {
+    grace: Option<Duration>,
+    max_grace: Duration,
+    drain_fuel: Option<u64>,
+    explain_after: Option<Duration>,
+    metered: bool,
+}
+
+impl Rules {
+    pub(super) fn new(guest: &Guest, metered: bool) -> Self {
+        Self {
+            grace: guest.grace.0,
+            max_grace: guest.max_grace.unwrap_or(guest.grace).or_forever(),
+            drain_fuel: guest.drain_fuel,
+            explain_after: guest.explain_after.map(|span| span.0),
+            metered,
+        }
+    }
+}
+
+/// What is left of a drain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Budget {
+    pub(crate) time: Option<Duration>,
+    pub(crate) fuel: Option<u64>,
+}
+
+/// What only the world knows about a life that has stopped.
+#[derive(Debug, Default)]
+pub(crate) struct Remains {
+    /// How the guest ended by itself. A kill that came first overrules it.
+    pub(crate) cause: Option<Cause>,
+    pub(crate) lost: Vec<String>,
+    pub(crate) lost_count: u64,
+    pub(crate) snapshot: Snapshot,
+}
+
+#[derive(Debug)]
+pub(crate) struct Life {
+    pub(crate) meter: Meter,
+    rules: Rules,
+    number: u32,
+    started: Duration,
+    ready: bool,
+    listeners: Listeners,
+    drain: Option<Drain>,
+    declared_fault: bool,
+    idle: Option<Idle>,
+    /// The first decision to kill. Nothing later changes it.
+    verdict: Option<Cause>,
+    ended: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Drain {
+    began: Duration,
+    fuel_before: u64,
+    grace: Option<Duration>,
+}
+
+/// A stretch in which the guest has only slept and polled.
+#[derive(Clone, Copy, Debug)]
+struct Idle {
+    since: Duration,
+    /// When its last wait returned, or `None` while it waits.
+    woke: Option<Duration>,
+    explained: bool,
+}
+
+impl Life {
+    /// The place of a guest that has not yet started. It counts as ended.
+    pub(super) fn unborn(rules: Rules) -> Self {
+        Self {
+            meter: Meter::default(),
+            rules,
+            number: 0,
+            started: Duration::ZERO,
+            ready: false,
+            listeners: Listeners::default(),
+            drain: None,
+            declared_fault: false,
+            idle: None,
+            verdict: None,
+            ended: true,
+        }
+    }
+
+    /// Replaces this life with the next.
+    pub(super) fn start_next(&mut self, turn: &mut Turn) {
+        *self = Self { number: self.number + 1, started: turn.now, ended: false, ..Self::unborn(self.rules) };
+        turn.emit(Kind::Started { life: self.number });
+        turn.ask(Action::Start);
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        self.number
+    }
+
+    pub(super) fn started(&self) -> Duration {
+        self.started
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.ready
+    }
+
+    /// Whether the guest's code may still run.
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.ended && self.verdict.is_none()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub(crate) fn become_ready(&mut self, turn: &mut Turn) {
+        if self.is_alive() && !std::mem::replace(&mut self.ready, true) {
+            turn.emit(Kind::Ready);
+        }
+    }
+
+    pub(crate) fn listen(&mut self, signals: &[Signal]) -> ListenerId {
+        self.listeners.add(signals)
+    }
+
+    pub(crate) fn stop_listening(&mut self, turn: &mut Turn, listener: ListenerId) {
+        let signals = self.listeners.remove(listener);
+        if !signals.is_empty() {
+            turn.emit(Kind::SignalsDiscarded { signals });
+        }
+    }
+
+    pub(crate) fn has_signal(&self, listener: ListenerId) -> bool {
+        self.listeners.has_unread(listener)
+    }
+
+    pub(crate) fn next_signal(&mut self, turn: &mut Turn, listener: ListenerId) -> Option<Signal> {
+        self.listeners.next(listener).inspect(|&signal| turn.emit(Kind::SignalRead { signal }))
+    }
+
+    pub(super) fn signal(&mut self, turn: &mut Turn, signal: Signal) {
+        if !self.is_alive() {
+            return;
+        }
+        let heard = self.listeners.deliver(signal);
+        turn.emit(Kind::Signal { signal, heard });
+        if !heard {
+            return self.kill(turn, Cause::Signal { signal });
+        }
+        if signal.is_stop() {
+            self.begin_drain(turn);
+        }
+        turn.ask(Action::Wake);
+    }
+
+    /// The guest declares a fault. The life has now failed, however cleanly it goes on to drain.
+    pub(crate) fn declare_fault(&mut self, turn: &mut Turn, reason: String) {
+        self.declared_fault = true;
+        turn.emit(Kind::Stopping { reason });
+        self.begin_drain(turn);
+    }
+
+    fn begin_drain(&mut self, turn: &mut Turn) {
+        if self.drain.is_none() {
+            let Rules { grace, drain_fuel, .. } = self.rules;
+            self.drain = Some(Drain { began: turn.now, fuel_before: self.meter.fuel_at(turn.now), grace });
+            turn.emit(Kind::Draining { grace, fuel: drain_fuel });
+        }
+    }
+
+    pub(crate) fn remaining(&self, now: Duration) -> Option<Budget> {
+        self.drain.map(|_| Budget {
+            time: self.time_deadline().map(|deadline| deadline.saturating_sub(now)),
+            fuel: self.fuel_deadline().map(|deadline| deadline.saturating_sub(self.meter.fuel_at(now))),
+        })
+    }
+
+    /// Adds to the time of a drain in progress, as far as the cap allows.
+    pub(crate) fn extend(&mut self, turn: &mut Turn, more: Duration) -> Budget {
+        if let Some(Drain { grace: Some(grace), .. }) = &mut self.drain {
+            let extended = grace.saturating_add(more).min(self.rules.max_grace);
+            if extended > *grace {
+                *grace = extended;
+                turn.emit(Kind::Extended { grace: extended });
+            }
+        }
+        self.remaining(turn.now).unwrap_or_default()
+    }
+
+    /// The guest is about to wait. `progressed` says whether it has done work since its last wait.
+    pub(crate) fn begin_wait(&mut self, now: Duration, progressed: bool) {
+        let was_busy = |idle: &Idle| idle.woke.is_some_and(|woke| now.saturating_sub(woke) >= BUSY);
+        self.idle = Some(match self.idle {
+            Some(idle) if !progressed && !was_busy(&idle) => Idle { woke: None, ..idle },
+            _ => Idle { since: now, woke: None, explained: false },
+        });
+    }
+
+    pub(crate) fn end_wait(&mut self, now: Duration) {
+        if let Some(idle) = &mut self.idle {
+            idle.woke = Some(now);
+        }
+    }
+
+    /// Answers [`Action::Explain`].
+    pub(crate) fn explain(&self, turn: &mut Turn, snapshot: Snapshot) {
+        if let Some(idle) = self.idle.filter(|_| !self.ended) {
+            let snapshot = Box::new(Snapshot { unread: self.listeners.unread(), ..snapshot });
+            turn.emit(Kind::Idle { duration: turn.now.saturating_sub(idle.since), snapshot });
+        }
+    }
+
+    pub(crate) fn kill(&mut self, turn: &mut Turn, cause: Cause) {
+        if self.is_alive() {
+            self.verdict = Some(cause);
+            turn.ask(Action::Kill);
+        }
+    }
+
+    fn time_deadline(&self) -> Option<Duration> {
+        self.drain.and_then(|drain| drain.began.checked_add(drain.grace?))
+    }
+
+    fn fuel_deadline(&self) -> Option<u64> {
+        self.drain.and_then(|drain| drain.fuel_before.checked_add(self.rules.drain_fuel?))
+    }
+
+    fn fuel_runs_out(&self) -> Option<Duration> {
+        self.fuel_deadline().and_then(|fuel| self.meter.time_of_fuel(fuel))
+    }
+
+    fn explanation_due(&self) -> Option<Duration> {
+        let idle = self.idle.filter(|idle| idle.woke.is_none() && !idle.explained)?;
+        idle.since.checked_add(self.rules.explain_after?)
+    }
+
+    /// Whether progress on the meter can bring [`Self::next_due`] closer.
+    pub(super) fn watches_meter(&self) -> bool {
+        self.fuel_deadline().is_some()
+    }
+
+    pub(super) fn next_due(&self) -> Option<Duration> {
+        earliest([self.time_deadline(), self.fuel_runs_out(), self.explanation_due()])
+            .filter(|_| self.is_alive())
+    }
+
+    /// Does whatever has come due.
+    pub(super) fn tick(&mut self, turn: &mut Turn) {
+        let now = turn.now;
+        let is_due = |due: Option<Duration>| due.is_some_and(|due| due <= now);
+        if is_due(self.fuel_runs_out()) {
+            self.kill(turn, Cause::Deadline { deadline: Deadline::Fuel });
+        } else if is_due(self.time_deadline()) {
+            self.kill(turn, Cause::Deadline { deadline: Deadline::Grace });
+        } else if is_due(self.explanation_due()) && self.is_alive() {
+            self.idle = self.idle.map(|idle| Idle { explained: true, ..idle });
+            turn.ask(Action::Explain);
+        }
+    }
+
+    /// Closes the life, whose code stopped at the time `stopped`.
+    pub(super) fn end(&mut self, stopped: Duration, remains: Remains) -> Ending {
+        self.ended = true;
+        let cause = self.verdict.take().or(remains.cause).unwrap_or(Cause::Signal { signal: Signal::Kill });
+        let status = cause.status();
+        Ending {
+            cause,
+            status,
+            failed: status != 0 || self.declared_fault,
+            life: self.number,
+            drain: self.drain.map(|drain| Drained {
+                time: stopped.saturating_sub(drain.began),
+                fuel: self
+                    .rules
+                    .metered
+                    .then(|| self.meter.fuel_at(stopped).saturating_sub(drain.fuel_before)),
+            }),
+            lost: remains.lost,
+            lost_count: remains.lost_count,
+            snapshot: Snapshot { unread: self.listeners.unread(), ..remains.snapshot },
+        }
+    }
+}

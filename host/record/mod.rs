@@ -1,0 +1,145 @@
+//! The events of a run, and the JSON Lines file that holds them.
+//!
+//! Every report is drawn from these events alone.
+
+mod ending;
+mod file;
+pub(crate) mod nanos;
+mod snapshot;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::ending::{Cause, Deadline, Drained, Ending, Limit, Trap};
+pub use self::file::{Header, ReadError, Reader, World, Writer};
+pub use self::snapshot::{Frame, Handle, Snapshot, SocketState, Thing, Wait};
+use crate::Signal;
+use crate::scenario::Stimulus;
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// The guest that it happened to, unless it concerns the whole run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guest: Option<Arc<str>>,
+    /// When, since the run began.
+    #[serde(rename = "at_ns", with = "nanos")]
+    pub at: Duration,
+}
+
+/// What happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A life began.
+    Started {
+        /// Which of the guest's lives it is, from 1.
+        life: u32,
+    },
+    /// Start-up is over.
+    Ready,
+    /// A signal reached the guest.
+    Signal {
+        /// Which signal.
+        signal: Signal,
+        /// Whether a listener had asked for it. If not, it ends the guest.
+        heard: bool,
+    },
+    /// The guest took a signal from a listener.
+    SignalRead {
+        /// Which signal.
+        signal: Signal,
+    },
+    /// The guest dropped a listener that still held signals.
+    SignalsDiscarded {
+        /// The signals that it never read, oldest first.
+        signals: Vec<Signal>,
+    },
+    /// The guest declared a fault with `process.stopping`.
+    Stopping {
+        /// The reason that it gave.
+        reason: String,
+    },
+    /// The drain began.
+    Draining {
+        /// The time that it may take, if limited.
+        #[serde(rename = "grace_ns", with = "nanos::optional")]
+        grace: Option<Duration>,
+        /// The fuel that it may burn, if limited.
+        fuel: Option<u64>,
+    },
+    /// The guest moved its deadline with `process.extend`.
+    Extended {
+        /// The time that the whole drain may now take.
+        #[serde(rename = "grace_ns", with = "nanos")]
+        grace: Duration,
+    },
+    /// The guest began a `work.task`.
+    TaskStarted(Task),
+    /// The guest finished a task.
+    TaskFinished(Task),
+    /// The guest dropped a task without finishing it.
+    TaskLost(Task),
+    /// A `checks.always` was false, or a `checks.sometimes` was reached. Once a life for each result.
+    Check {
+        /// The check's name.
+        name: String,
+        /// Whether it must hold every time, or only at least once.
+        always: bool,
+        /// Whether it held.
+        held: bool,
+    },
+    /// The guest asked for something that it was not granted. Once a life for each thing.
+    Denied {
+        /// What it asked for.
+        what: String,
+        /// The flag that would grant it, if there is one.
+        grant: Option<String>,
+    },
+    /// The guest was refused more of something. Once a life for each limit.
+    Limit(Limit),
+    /// A fault was injected.
+    Fault {
+        /// The fault, as `--send` spells it.
+        fault: Stimulus,
+    },
+    /// The guest has only slept and polled for as long as `explain-after` allows.
+    Idle {
+        /// For how long.
+        #[serde(rename = "for_ns", with = "nanos")]
+        duration: Duration,
+        /// Why it is still running.
+        #[serde(flatten)]
+        snapshot: Box<Snapshot>,
+    },
+    /// A life ended.
+    Ended(Box<Ending>),
+    /// The guest's code was stopped, but a file operation of its own has not returned. It is not restarted.
+    ReapingStalled,
+    /// The guest will be started again.
+    Restarting {
+        /// After this long.
+        #[serde(rename = "delay_ns", with = "nanos")]
+        delay: Duration,
+    },
+    /// The guest kept ending soon after it started, and is not restarted again.
+    CrashLoop {
+        /// How many restarts in a row it had.
+        restarts: u32,
+    },
+}
+
+/// A named piece of a guest's work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    /// Tells it from the other tasks of that life.
+    pub id: u64,
+    /// The guest's name for it.
+    pub label: String,
+}

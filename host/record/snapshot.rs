@@ -1,0 +1,140 @@
+//! The answer to "why is it still running?".
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::nanos;
+use crate::Signal;
+
+/// Where a guest is, what blocks it and what it holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// Its stack, innermost call first.
+    pub backtrace: Vec<Frame>,
+    /// The call that it is blocked in, if any.
+    pub wait: Option<Wait>,
+    /// What it made and still holds: first what blocks it, then the rest, oldest first.
+    pub open: Vec<Handle>,
+    /// How many more it holds than are listed.
+    pub open_omitted: usize,
+    /// Signals that wait in its listeners.
+    pub unread: Vec<Signal>,
+}
+
+/// A blocking call in progress.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    /// How long it has lasted.
+    #[serde(rename = "for_ns", with = "nanos")]
+    pub duration: Duration,
+    /// What it waits for besides the guest's own handles, such as standard input.
+    pub on: Vec<Thing>,
+}
+
+/// Something that a guest made and holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handle {
+    /// What it is.
+    #[serde(flatten)]
+    pub thing: Thing,
+    /// Whether the guest is waiting for it.
+    pub blocking: bool,
+    /// How long ago it was made.
+    #[serde(rename = "age_ns", with = "nanos")]
+    pub age: Duration,
+    /// Where the guest's author made it.
+    pub origin: Option<Frame>,
+}
+
+/// Something that a guest can hold or wait for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Thing {
+    /// A timer.
+    Timer {
+        /// When it fires, since the run began.
+        #[serde(rename = "due_ns", with = "nanos")]
+        due: Duration,
+    },
+    /// A socket.
+    Socket {
+        /// What it is used for.
+        state: SocketState,
+        /// Its own address, once it has one.
+        local: Option<SocketAddr>,
+        /// The other end's address, once it has one.
+        remote: Option<SocketAddr>,
+    },
+    /// A file or folder.
+    File {
+        /// The path by which the guest opened it.
+        path: Arc<str>,
+    },
+    /// A `work.task`.
+    Task {
+        /// The guest's name for it.
+        label: String,
+    },
+    /// A `work.activity`.
+    Activity {
+        /// The guest's name for it.
+        label: String,
+    },
+    /// A lookup of a host's name.
+    Lookup {
+        /// The name.
+        name: String,
+    },
+    /// The next signal.
+    Signals,
+    /// Standard input.
+    Stdin,
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// What a socket is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SocketState {
+    /// TCP, neither listening nor connected.
+    Unconnected,
+    /// TCP, accepting connections.
+    Listening,
+    /// TCP, on its way to being connected.
+    Connecting,
+    /// A TCP connection.
+    Connected,
+    /// UDP.
+    Datagram,
+}
+
+/// A place in a guest's code. What is known depends on the names and DWARF in its file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// The demangled function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The source file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line in that file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// Whether this is the language's runtime or a dependency, and so not the author's own code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub library: bool,
+}
+
+impl Frame {
+    /// The innermost frame of the author's own, or failing that the innermost.
+    pub fn authors(backtrace: &[Self]) -> Option<&Self> {
+        backtrace.iter().find(|frame| !frame.library).or(backtrace.first())
+    }
+}
