@@ -1,1 +1,41 @@
-//! x
+//! Runs WebAssembly guests and ends them well.
+//!
+//! A guest is told that it is about to be stopped, is held to a deadline that nothing can outlast,
+//! and leaves a [record] of how it ended. Describe a run as a [`Scenario`], then play it in the
+//! [real] world:
+//!
+//! ```
+//! use winddown::scenario::{Guest, Scenario};
+//! use winddown::{Loader, real};
+//!
+//! let guest = Guest { send: vec!["TERM@ready".parse()?], ..Guest::new("guests/prebuilt/drain.wasm") };
+//! let run = real::Run::new(&Scenario::from(guest), &Loader::default())?;
+//! let outcome = run.start()?.wait(|events| println!("{events:?}"))?;
+//! assert_eq!(outcome.status, 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The library installs no signal handler and never exits the process.
+//!
+//! [`Scenario`]: scenario::Scenario
+
+mod error;
+mod guest;
+mod lifecycle;
+pub mod real;
+pub mod record;
+pub mod report;
+pub mod scenario;
+mod signal;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use crate::error::Error;
+pub use crate::guest::{Compiling, LoadError, Loader, Problem, WIT_FILES};
+pub use crate::lifecycle::Outcome;
+pub use crate::signal::Signal;
+
+/// A panic on one thread must not stop the others from ending their guests, so poison is ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

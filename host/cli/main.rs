@@ -1,2 +1,53 @@
-//! x
-fn main(){}
+//! The `winddown` command: parsing and printing over the library.
+
+mod console;
+mod flags;
+mod loading;
+mod report;
+mod run;
+mod signals;
+mod wit;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+/// winddown itself could not do the job. Guests rarely use it, which is why `env` and Docker do.
+const FAILED: u8 = 125;
+
+/// Runs WebAssembly guests and ends them well
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+enum Command {
+    /// Run a guest, and hold it to its deadline when it is stopped
+    Run(Box<run::Run>),
+    /// Show a record as a timeline
+    Report(report::Report),
+    /// Write the WIT package that guests import, with its dependencies
+    Wit(wit::Wit),
+}
+
+fn main() -> ExitCode {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { FAILED.into() } else { ExitCode::SUCCESS };
+        }
+    };
+    if let Ok(filter) = EnvFilter::try_from_env("WINDDOWN_LOG") {
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| console::Log).init();
+    }
+    let result = match command {
+        Command::Run(run) => run.execute(),
+        Command::Report(report) => report.execute(),
+        Command::Wit(wit) => wit.execute(),
+    };
+    let status = result.unwrap_or_else(|error| {
+        console::error(&error);
+        FAILED
+    });
+    console::flush();
+    status.into()
+}

@@ -1,0 +1,84 @@
+//! The compile cache's place, and a spinner for slow compiles.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use winddown::report::Plain;
+use winddown::{Compiling, Loader};
+
+/// A compile that is over sooner than this is not worth a mention.
+const NOTICEABLE: Duration = Duration::from_millis(500);
+const FRAME: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Compile cache")]
+pub struct CacheFlags {
+    /// Where compiled guests are kept [default: winddown in the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "WINDDOWN_CACHE_DIR", hide_env_values = true)]
+    cache_dir: Option<PathBuf>,
+
+    /// Compile afresh and keep nothing
+    #[arg(long)]
+    no_cache: bool,
+}
+
+impl CacheFlags {
+    pub fn loader(self) -> Loader {
+        let folder = self.cache_dir.or_else(|| Some(dirs::cache_dir()?.join("winddown")));
+        let loader = match folder.filter(|_| !self.no_cache) {
+            Some(folder) => Loader::default().cache(folder),
+            None => Loader::default(),
+        };
+        // In a log or a pipe, a run that ends well says nothing.
+        if !std::io::stderr().is_terminal() {
+            return loader;
+        }
+        let spinner = Mutex::new(None);
+        loader.on_compile(move |step| {
+            if let Ok(mut spinner) = spinner.lock() {
+                *spinner = match step {
+                    Compiling::Began(path) => {
+                        Some(Spinner::start(Plain(&path.to_string_lossy()).to_string()))
+                    }
+                    Compiling::Finished => None,
+                };
+            }
+        })
+    }
+}
+
+/// Spins until it is dropped, and leaves no trace.
+struct Spinner {
+    stop: mpsc::Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Spinner {
+    fn start(file: String) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let spin = move || {
+            let style = ProgressStyle::with_template("{spinner} compiling {wide_msg} {elapsed}");
+            let bar =
+                ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
+            let bar = bar.with_message(file);
+            let mut pause = NOTICEABLE;
+            while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
+                bar.tick();
+                pause = FRAME;
+            }
+            bar.finish_and_clear();
+        };
+        Self { stop, thread: thread::Builder::new().spawn(spin).ok() }
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,135 @@
+//! Forwards this process's signals to a run, and dies of the one that killed its guest.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use winddown::real::{Control, Run, Running};
+use winddown::record::Cause;
+use winddown::{Outcome, Signal};
+
+use crate::console;
+
+#[derive(Clone, Default)]
+pub struct Forwarder(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    run: Option<Control>,
+    received: Vec<Signal>,
+}
+
+impl Forwarder {
+    /// Until a run is started, a signal ends winddown, even as a container's first process.
+    pub fn install() -> std::io::Result<Self> {
+        let forwarder = Self::default();
+        let handle = forwarder.clone();
+        os::on_signal(move |signal| handle.forward(signal))?;
+        Ok(forwarder)
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn start(&self, run: Run) -> Result<Running, winddown::Error> {
+        let mut state = self.state();
+        run.start().inspect(|running| state.run = Some(running.control()))
+    }
+
+    fn forward(&self, signal: Signal) {
+        let mut state = self.state();
+        let repeated = state.received.contains(&signal);
+        if !repeated {
+            state.received.push(signal);
+        }
+        match &state.run {
+            Some(run) if repeated && signal == Signal::Interrupt => run.signal(Signal::Kill),
+            Some(run) => run.signal(signal),
+            None => os::die_of(signal),
+        }
+    }
+
+    /// Dies of the real signal that the guest died of, if it did, so that a calling shell stops its loop.
+    pub fn mirror(&self, outcome: &Outcome) {
+        if let Cause::Signal { signal } = outcome.cause
+            && self.state().received.contains(&signal)
+        {
+            console::flush();
+            os::die_of(signal);
+        }
+    }
+}
+
+#[cfg(unix)]
+mod os {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    use winddown::Signal;
+
+    const FORWARDED: [(i32, Signal); 6] = [
+        (SIGHUP, Signal::Hangup),
+        (SIGINT, Signal::Interrupt),
+        (SIGQUIT, Signal::Quit),
+        (SIGTERM, Signal::Terminate),
+        (SIGUSR1, Signal::User1),
+        (SIGUSR2, Signal::User2),
+    ];
+
+    pub fn on_signal(handle: impl Fn(Signal) + Send + 'static) -> std::io::Result<()> {
+        let numbers = FORWARDED.map(|(number, _)| number).into_iter();
+        let mut signals = signal_hook::iterator::Signals::new(
+            numbers.filter(|number| *number != SIGHUP || !under_nohup()),
+        )?;
+        let listen = move || {
+            let known = |received| FORWARDED.into_iter().find(|(number, _)| *number == received);
+            signals.forever().filter_map(known).for_each(|(_, signal)| handle(signal));
+        };
+        std::thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
+    }
+
+    #[expect(unsafe_code, reason = "only libc can ask how a signal is handled")]
+    fn under_nohup() -> bool {
+        // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only writes to it.
+        unsafe {
+            let mut current: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(SIGHUP, std::ptr::null(), &raw mut current) == 0
+                && current.sa_sigaction == libc::SIG_IGN
+        }
+    }
+
+    pub fn die_of(signal: Signal) -> ! {
+        // The kernel shields a container's first process from its own signals.
+        if let Some((number, _)) =
+            FORWARDED.into_iter().find(|(_, known)| *known == signal && std::process::id() != 1)
+        {
+            // QUIT would otherwise dump every guest's memory into a core file.
+            let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+            let _ = signal_hook::low_level::emulate_default_handler(number);
+        }
+        exit(signal.status())
+    }
+
+    /// Takes no lock and runs no destructor.
+    pub fn exit(status: u8) -> ! {
+        signal_hook::low_level::exit(status.into())
+    }
+}
+
+/// Without Unix signals, Ctrl-C simply ends the process.
+#[cfg(not(unix))]
+mod os {
+    use winddown::Signal;
+
+    pub fn on_signal(_: impl Fn(Signal)) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    pub fn die_of(signal: Signal) -> ! {
+        exit(signal.status())
+    }
+
+    pub fn exit(status: u8) -> ! {
+        std::process::exit(status.into())
+    }
+}
+
+pub use self::os::exit;

@@ -1,0 +1,37 @@
+//! `winddown wit`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use winddown::WIT_FILES;
+
+#[derive(clap::Args)]
+pub struct Wit {
+    /// The folder to write to, which is created if need be
+    dir: PathBuf,
+
+    /// Replace files that are there and differ
+    #[arg(long)]
+    force: bool,
+}
+
+impl Wit {
+    pub fn execute(self) -> Result<u8> {
+        let files = WIT_FILES.map(|(path, text)| (self.dir.join(path), text));
+        for (path, text) in &files {
+            let differs = fs::read(path).is_ok_and(|existing| existing != text.as_bytes());
+            ensure!(
+                self.force || !differs,
+                "{} is there and differs; add --force to replace it",
+                path.display()
+            );
+        }
+        for (path, text) in &files {
+            let written =
+                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,47 @@
+//! Why winddown itself could not do a job.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::LoadError;
+use crate::scenario::{InvalidSetting, Trigger};
+
+/// A run could not be set up or carried on. How a guest ended is never an error: see [`Outcome`](crate::Outcome).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The settings contradict each other.
+    #[error(transparent)]
+    Setting(#[from] InvalidSetting),
+    /// A guest's file cannot be run.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// A timed event that only the simulator can carry out was given to a real run.
+    #[error("`{0}` can only be simulated; add --sim")]
+    NeedsSimulation(Trigger),
+    /// A granted folder cannot be opened.
+    #[error("cannot grant the folder {}: {reason}; create it or correct --dir", path.display())]
+    Folder {
+        /// The folder on the host.
+        path: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
+    /// The file for a guest's standard input cannot be read.
+    #[error("cannot read {} for standard input: {reason}; correct --stdin", path.display())]
+    Stdin {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
+    /// The machine refused something that a run needs, such as a thread or address space.
+    #[error("the host cannot run a guest: {0:#}")]
+    Host(wasmtime::Error),
+}
+
+impl Error {
+    pub(crate) fn host(error: impl Into<wasmtime::Error>) -> Self {
+        Self::Host(error.into())
+    }
+}

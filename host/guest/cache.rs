@@ -1,0 +1,120 @@
+//! Compiled guests, kept between runs.
+//!
+//! An entry is a checksum followed by Wasmtime's artifact. It is written under a temporary name
+//! and renamed, so concurrent runs need no lock and never see half of one. The cache is only ever
+//! a saving: whatever goes wrong with it, the guest is compiled.
+
+use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use wasmtime::Engine;
+
+/// Past this, the entries that were used longest ago are removed.
+const MAX_BYTES: u64 = 2 << 30;
+const EXTENSION: &str = "compiled";
+
+/// The place in the cache of one guest for one engine.
+pub(super) struct Entry<'a> {
+    folder: &'a Path,
+    key: blake3::Hash,
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn new(folder: &'a Path, engine: &Engine, wasm: &[u8]) -> Self {
+        let mut key = KeyHasher(blake3::Hasher::new());
+        engine.precompile_compatibility_hash().hash(&mut key);
+        Self { folder, key: key.0.update(wasm).finalize() }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(format!("{}.{EXTENSION}", self.key))
+    }
+
+    /// Keyed, so that a whole entry under another's name is as damaged as a torn one.
+    fn checksum(&self, artifact: &[u8]) -> blake3::Hash {
+        blake3::keyed_hash(self.key.as_bytes(), artifact)
+    }
+
+    /// The artifact, exactly as it was stored.
+    pub(super) fn read(&self) -> io::Result<bytes::Bytes> {
+        ensure_private(self.folder)?;
+        let entry = bytes::Bytes::from(fs::read(self.path())?);
+        match entry.split_first_chunk() {
+            Some((checksum, artifact)) if self.checksum(artifact) == *checksum => {
+                // A read-only cache still serves; it just cannot tell which entries are in use.
+                let _ = File::open(self.path()).and_then(|file| file.set_modified(SystemTime::now()));
+                Ok(entry.slice(blake3::OUT_LEN..))
+            }
+            _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the entry is damaged")),
+        }
+    }
+
+    pub(super) fn write(&self, artifact: &[u8]) -> io::Result<()> {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(self.folder)?;
+        ensure_private(self.folder)?;
+
+        // With the entries' extension, one that a killed host left is trimmed like any other.
+        let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(self.folder)?;
+        file.write_all(self.checksum(artifact).as_bytes())?;
+        file.write_all(artifact)?;
+        file.persist(self.path())?;
+        trim(self.folder)
+    }
+}
+
+/// Entries are run as machine code, so whoever can write them can act as this user.
+fn ensure_private(folder: &Path) -> io::Result<()> {
+    let metadata = fs::metadata(folder)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let trusted_owner = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
+        if !trusted_owner || metadata.mode() & 0o002 != 0 {
+            return Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "other users can write to the folder",
+            ));
+        }
+    }
+    if metadata.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) }
+}
+
+fn trim(folder: &Path) -> io::Result<()> {
+    // Another run may remove an entry at any moment, so one that cannot be examined is passed over.
+    let mut entries: Vec<_> = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|extension| extension == EXTENSION))
+        .filter_map(|entry| {
+            entry.metadata().and_then(|data| Ok((data.modified()?, data.len(), entry.path()))).ok()
+        })
+        .collect();
+    entries.sort_unstable_by(|a, b| b.cmp(a));
+    let mut total = 0;
+    for (_, bytes, path) in entries {
+        total += bytes;
+        if total > MAX_BYTES {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+/// Wasmtime gives its settings as `Hash`, and 64 bits are too few for a key.
+struct KeyHasher(blake3::Hasher);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        let [a, b, c, d, e, f, g, h, ..] = *self.0.finalize().as_bytes();
+        u64::from_le_bytes([a, b, c, d, e, f, g, h])
+    }
+}

@@ -1,0 +1,254 @@
+//! The one context of a life, to which every binding reports.
+
+use std::collections::HashSet;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Poll;
+use std::time::Duration;
+
+use super::ledger::{Blockers, Key, Ledger, Origin};
+use super::symbols::Stack;
+use crate::lifecycle::{GuestId, Life, Remains, Turn};
+use crate::lock;
+use crate::record::{Frame, Kind, Limit, Snapshot, Thing};
+use crate::scenario::{Guest, Net};
+
+/// How many distinct once-a-life events, such as denials, are recorded.
+const MAX_NOTICES: usize = 1000;
+/// Labels and reasons are cut to this, so that holding many costs little.
+const MAX_LABEL_BYTES: usize = 256;
+
+/// A life's way to its run's clock and supervisor.
+pub(crate) trait Run: Send + Sync {
+    /// The time since the run began.
+    fn now(&self) -> Duration;
+
+    /// Calls `act` once, then carries out whatever it decided.
+    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn));
+
+    /// The guest has burned `fuel` in all.
+    fn burned(&self, guest: GuestId, fuel: u64);
+}
+
+impl dyn Run {
+    pub(crate) fn ask<R: Default>(&self, guest: GuestId, act: impl FnOnce(&mut Life, &mut Turn) -> R) -> R {
+        let (mut act, mut result) = (Some(act), R::default());
+        self.with_life(guest, &mut |life, turn| {
+            if let Some(act) = act.take() {
+                result = act(life, turn);
+            }
+        });
+        result
+    }
+}
+
+/// The part of a life that its world can reach while the guest is running.
+#[derive(Debug)]
+pub(crate) struct Vitals {
+    killed: AtomicBool,
+    memory_fault: AtomicBool,
+    ledger: Mutex<Ledger>,
+    wasm: Arc<Vec<u8>>,
+}
+
+impl Vitals {
+    pub(super) fn new(wasm: Arc<Vec<u8>>) -> Self {
+        Self { killed: false.into(), memory_fault: false.into(), ledger: Mutex::default(), wasm }
+    }
+
+    /// From now on, no host call starts or returns to the guest.
+    pub(crate) fn kill(&self) {
+        self.killed.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn inject_memory_fault(&self) {
+        self.memory_fault.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn take_memory_fault(&self) -> bool {
+        self.memory_fault.swap(false, Ordering::Relaxed)
+    }
+
+    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.ledger)
+    }
+
+    pub(crate) fn snapshot(&self, now: Duration) -> Snapshot {
+        self.ledger().snapshot(now, &self.wasm)
+    }
+
+    pub(crate) fn remains(&self, now: Duration) -> Remains {
+        self.ledger().remains(now, &self.wasm)
+    }
+}
+
+pub(crate) struct Context {
+    pub(crate) guest: GuestId,
+    pub(super) run: Arc<dyn Run>,
+    pub(crate) vitals: Arc<Vitals>,
+    pub(super) max_memory: u64,
+    pub(super) memory_used: u64,
+    pub(super) max_handles: u32,
+    pub(super) limit_met: Option<Limit>,
+    /// Whether stacks are captured at all. Bulk executions go without.
+    pub(super) backtraces: bool,
+    /// The call in progress made a handle, whose origin is captured as the call returns.
+    pub(super) wants_origin: bool,
+    pub(super) explains: bool,
+    progressed: bool,
+    /// The guest does not import `process.ready`, and has not yet listened or waited.
+    implicitly_starting: bool,
+    notices: HashSet<String>,
+    pub(super) tasks_started: u64,
+    pub(super) http: super::http::Denied,
+}
+
+impl Context {
+    pub(super) fn new(guest: GuestId, settings: &Guest, run: Arc<dyn Run>, vitals: Arc<Vitals>) -> Self {
+        Self {
+            guest,
+            run,
+            vitals,
+            max_memory: settings.max_memory.0,
+            memory_used: 0,
+            max_handles: settings.max_handles,
+            limit_met: None,
+            backtraces: true,
+            wants_origin: false,
+            explains: settings.explain_after.is_some(),
+            progressed: false,
+            implicitly_starting: true,
+            notices: HashSet::new(),
+            tasks_started: 0,
+            http: super::http::Denied::default(),
+        }
+    }
+
+    pub(super) fn expect_explicit_ready(&mut self) {
+        self.implicitly_starting = false;
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        self.run.now()
+    }
+
+    pub(crate) fn life<R: Default>(&self, act: impl FnOnce(&mut Life, &mut Turn) -> R) -> R {
+        self.run.ask(self.guest, act)
+    }
+
+    pub(crate) fn emit(&self, kind: Kind) {
+        self.life(|_, turn| turn.emit(kind));
+    }
+
+    /// Emits an event unless this life has already emitted one with the same `identity`.
+    pub(crate) fn emit_once(&mut self, identity: String, kind: Kind) {
+        if self.notices.len() < MAX_NOTICES && self.notices.insert(identity) {
+            self.emit(kind);
+        }
+    }
+
+    /// Records that the guest was refused `what`, and the grant that would allow it.
+    pub(crate) fn deny(&mut self, what: &str, grant: Option<Net>) {
+        let grant = grant.map(|net| format!("--allow-net {net}"));
+        self.emit_once(format!("denied {}", label(what)), Kind::Denied { what: label(what), grant });
+    }
+
+    pub(super) fn meet_limit(&mut self, limit: Limit) {
+        if self.limit_met.replace(limit) != Some(limit) {
+            self.emit(Kind::Limit(limit));
+        }
+    }
+
+    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.vitals.ledger()
+    }
+
+    /// The guest made `thing` in the call that is in progress.
+    pub(crate) fn open(&mut self, key: Key, thing: Thing) {
+        self.wants_origin = self.backtraces;
+        self.open_from(key, thing, Origin::Stack(Stack::default()));
+    }
+
+    /// The guest made `thing`, and said where.
+    pub(super) fn open_at(&self, key: Key, thing: Thing, place: Frame) {
+        self.open_from(key, thing, Origin::Given(place));
+    }
+
+    /// The host gave the guest `thing`, which can block it but is never listed as held.
+    pub(crate) fn provide(&self, key: Key, thing: Thing) {
+        self.ledger().open(key, thing, Origin::Host, Duration::ZERO);
+    }
+
+    fn open_from(&self, key: Key, thing: Thing, origin: Origin) {
+        let now = self.now();
+        self.ledger().open(key, thing, origin, now);
+    }
+
+    /// The guest has done some work, so whatever it waits for next, it has not been idle.
+    pub(crate) fn progress(&mut self) {
+        self.progressed = true;
+    }
+
+    /// The guest has moved bytes through a handle. Reading a file is how it polls for a change, and
+    /// standard error is where it says that it is waiting, so neither is work.
+    pub(crate) fn transferred(&mut self, key: Key, writing: bool) {
+        if self.explains {
+            let polling = match self.ledger().thing(key) {
+                Some(Thing::File { .. }) => !writing,
+                thing => thing == Some(&Thing::Stderr),
+            };
+            self.progressed |= !polling;
+        }
+    }
+
+    /// The guest has begun to listen on a socket or to wait, which is readiness unless it announces its own.
+    pub(crate) fn settle_in(&mut self) {
+        if std::mem::take(&mut self.implicitly_starting) {
+            self.life(Life::become_ready);
+        }
+    }
+
+    /// Awaits a blocking call. If the guest is killed meanwhile, the ledger still says what it was waiting for.
+    pub(crate) async fn wait<R>(&mut self, on: Blockers, call: impl Future<Output = R>) -> R {
+        if self.implicitly_starting && self.ledger().is_idle_wait(&on) {
+            self.settle_in();
+        }
+        let now = self.now();
+        self.ledger().begin_wait(on, now);
+        if self.explains {
+            let progressed = std::mem::take(&mut self.progressed);
+            self.life(|life, turn| life.begin_wait(turn.now, progressed));
+        }
+        let result = call.await;
+        if self.explains {
+            self.life(|life, turn| life.end_wait(turn.now));
+        }
+        if !self.vitals.is_killed() {
+            self.ledger().end_wait();
+        }
+        result
+    }
+
+    /// Awaits a call that hardly ever blocks, and counts it as a wait only if it does.
+    pub(super) async fn finish_io<R>(&mut self, key: Key, call: impl Future<Output = R>) -> R {
+        let mut call = pin!(call);
+        match poll_fn(|waker| Poll::Ready(call.as_mut().poll(waker))).await {
+            Poll::Ready(result) => result,
+            Poll::Pending => self.wait(Blockers::One(key), call).await,
+        }
+    }
+}
+
+/// A guest's text, cut to a length that is safe to keep.
+pub(crate) fn label(text: &str) -> String {
+    match text.len() {
+        0..=MAX_LABEL_BYTES => text.into(),
+        _ => format!("{}…", &text[..text.floor_char_boundary(MAX_LABEL_BYTES)]),
+    }
+}

@@ -1,0 +1,67 @@
+//! Why a guest could not be loaded.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::scenario::Size;
+
+/// A guest's file cannot be run.
+#[derive(Debug, thiserror::Error)]
+#[error("{} {problem}", path.display())]
+pub struct LoadError {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// What is wrong with a guest's file. Each message ends with the next step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// There is no such file.
+    #[error("does not exist; check the path, or build the guest first")]
+    Missing,
+    /// It could not be read.
+    #[error("cannot be read: {0}; give the path of a .wasm or .wat file")]
+    Unreadable(io::Error),
+    /// It has no contents.
+    #[error("is empty; build the guest again")]
+    Empty,
+    /// It is over the limit.
+    #[error("is larger than {0}; raise --max-guest-size if that is expected")]
+    TooLarge(Size),
+    /// It is some other kind of file.
+    #[error(
+        "is not WebAssembly; give a .wasm or .wat file, such as `cargo build --target wasm32-wasip2` makes"
+    )]
+    NotWasm,
+    /// It is WebAssembly text with a mistake.
+    #[error("is not valid WebAssembly text; correct it here: {0}")]
+    Text(String),
+    /// It stops before its own structure says that it should.
+    #[error("is truncated after {0} bytes; copy or build it again")]
+    Truncated(usize),
+    /// It does not validate or compile.
+    #[error(
+        "is not valid WebAssembly for this host ({0}); build it again for wasm32-wasip1 or wasm32-wasip2"
+    )]
+    Invalid(String),
+    /// It imports something that is not provided.
+    #[error("imports `{0}`, which winddown does not provide; build it against only WASI and `winddown wit`")]
+    UnknownImport(String),
+    /// It imports something with another type than the one provided.
+    #[error("does not fit this host ({0}); build it against only WASI and `winddown wit`")]
+    Mismatch(String),
+    /// It has no entry point.
+    #[error("is not a command, as it exports no `{0}`; build it as a program with a `main`")]
+    NotACommand(&'static str),
+    /// It needs WASI 0.3.
+    #[error(
+        "uses WASI 0.3 (`{0}`), which winddown does not run; build it for wasm32-wasip2 or wasm32-wasip1"
+    )]
+    Wasi03(String),
+    /// It is a module that cannot be made a component.
+    #[error("is a module that imports component interfaces, and cannot be adapted: {0}")]
+    Unadaptable(String),
+}

@@ -1,0 +1,29 @@
+//! What both worlds share about a guest: loading it, limiting it, tracking what it holds, and the
+//! interfaces that do not depend on where it runs.
+
+mod adapt;
+mod authorship;
+pub(crate) mod bind;
+mod cache;
+mod context;
+mod error;
+mod http;
+mod inspect;
+mod io;
+pub(crate) mod ledger;
+mod limits;
+mod load;
+pub(crate) mod network;
+mod preview_1;
+mod program;
+mod provisions;
+mod symbols;
+mod wit;
+
+pub(crate) use self::context::{Context, Run, Vitals, label};
+pub use self::error::{LoadError, Problem};
+pub use self::load::{Compiling, Loader};
+pub(crate) use self::load::{Source, engine_config};
+pub(crate) use self::program::{DiedBy, Program, State, View, World, before_wait};
+pub(crate) use self::provisions::Provisions;
+pub use self::wit::WIT_FILES;

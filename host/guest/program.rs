@@ -1,0 +1,265 @@
+//! A linked guest, and running one life of it in either world.
+
+use std::sync::Arc;
+
+use wasmtime::component::{self, ResourceTable, ResourceTableError};
+use wasmtime::{AsContext, CallHook, Engine, Result, Store, StoreContextMut, WasmBacktrace};
+use wasmtime_wasi::I32Exit;
+use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wasmtime_wasi::p2::bindings::CommandPre;
+
+use super::inspect::LIFECYCLE;
+use super::load::{Compiled, once_each};
+use super::symbols::Stack;
+use super::{Context, LoadError, Loader, Problem, Run, Source, Vitals};
+use crate::Signal;
+use crate::lifecycle::GuestId;
+use crate::record::{Cause, Limit, Trap};
+use crate::scenario::Guest;
+
+/// What a world keeps for one life.
+pub(crate) trait World: Send + Sized + 'static {
+    /// Whether [`Self::before_call`] does anything. If not, calls that cannot block are linked as plain functions.
+    const PAUSES: bool;
+
+    /// How much fuel a guest burns between two chances for the world to look at it.
+    const FUEL_SLICE: u64;
+
+    fn table(&mut self) -> &mut ResourceTable;
+
+    fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send);
+
+    /// Runs before each host call takes effect.
+    fn before_call(&mut self) -> impl Future<Output = ()> + Send;
+}
+
+/// What the bindings need in a store.
+pub(crate) struct State<W> {
+    pub(crate) context: Context,
+    pub(crate) world: W,
+}
+
+/// A store's data. Bindings are written against this, so an embedder can keep its own state beside ours.
+pub(crate) trait View: Send + Sized + 'static {
+    type World: World;
+
+    fn state(&mut self) -> &mut State<Self::World>;
+}
+
+impl<W: World> View for State<W> {
+    type World = W;
+
+    fn state(&mut self) -> &mut Self {
+        self
+    }
+}
+
+/// Defines the parts of WASI 0.2 that differ between the worlds.
+pub(crate) type DefineWasi<T> = fn(&mut component::Linker<T>) -> Result<()>;
+
+/// The guest chose to die by this signal.
+#[derive(Debug, thiserror::Error)]
+#[error("the guest died by {0}")]
+pub(crate) struct DiedBy(pub(crate) Signal);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the guest was killed")]
+struct Killed;
+
+/// A guest that is ready to instantiate.
+pub(crate) struct Program<T: 'static> {
+    entry: Entry<T>,
+    engine: Engine,
+    wasm: Arc<Vec<u8>>,
+    announces_ready: bool,
+}
+
+enum Entry<T: 'static> {
+    Module(wasmtime::InstancePre<T>),
+    Component(CommandPre<T>),
+}
+
+impl<T: View> Program<T> {
+    /// One for each source. Sources that are shared give programs that are shared.
+    pub(crate) fn link_all(
+        sources: &[Arc<Source>],
+        engine: &Engine,
+        loader: &Loader,
+        wasi: DefineWasi<T>,
+    ) -> Result<Vec<Arc<Self>>, LoadError> {
+        once_each(sources, Arc::as_ptr, |source| Self::link(source, engine, loader, wasi))
+    }
+
+    fn link(
+        source: &Source,
+        engine: &Engine,
+        loader: &Loader,
+        wasi: DefineWasi<T>,
+    ) -> Result<Self, LoadError> {
+        let linked = loader.compile(engine, source).and_then(|compiled| match compiled {
+            Compiled::Module(module) => Ok((link_module(&module)?, false)),
+            Compiled::Component(component) => {
+                Ok((link_component(&component, wasi)?, imports_ready(&component)))
+            }
+        });
+        let (entry, announces_ready) =
+            linked.map_err(|problem| LoadError { path: source.path.clone(), problem })?;
+        Ok(Self { entry, engine: engine.clone(), wasm: source.wasm.clone(), announces_ready })
+    }
+
+    pub(crate) fn new_vitals(&self) -> Arc<Vitals> {
+        Arc::new(Vitals::new(self.wasm.clone()))
+    }
+
+    pub(crate) fn new_context(
+        &self,
+        guest: GuestId,
+        settings: &Guest,
+        run: Arc<dyn Run>,
+        vitals: Arc<Vitals>,
+    ) -> Context {
+        let mut context = Context::new(guest, settings, run, vitals);
+        context.backtraces = self.engine.get_wasm_backtrace_max_frames() > 0;
+        if matches!(self.entry, Entry::Module(_)) {
+            super::preview_1::provide_descriptors(&context, settings);
+        }
+        if self.announces_ready {
+            context.expect_explicit_ready();
+        }
+        context
+    }
+
+    /// A store that is limited, metered and watched.
+    pub(crate) fn new_store(&self, mut data: T) -> Result<Store<T>> {
+        let state = data.state();
+        state.world.table().set_max_capacity(state.context.max_handles as usize);
+        let mut store = Store::new(&self.engine, data);
+        store.limiter(|data| &mut data.state().context);
+        let metered = self.engine.get_consume_fuel();
+        if metered {
+            store.set_fuel(u64::MAX)?;
+            store.fuel_async_yield_interval(Some(T::World::FUEL_SLICE))?;
+        }
+        store.call_hook(move |store, transition| watch(store, transition, metered));
+        Ok(store)
+    }
+
+    /// Instantiates and runs the guest, and says how it ended, unless it was killed.
+    ///
+    /// To kill it, mark its [`Vitals`] and drop this future.
+    pub(crate) async fn run(&self, store: &mut Store<T>) -> Option<Cause> {
+        let error = match self.call_main(store).await {
+            Ok(code) => return Some(Cause::Exit { code }),
+            Err(error) => error,
+        };
+        if let Some(I32Exit(code)) = error.downcast_ref() {
+            // As on Unix, only the low byte counts.
+            Some(Cause::Exit { code: *code as u8 })
+        } else if let Some(DiedBy(signal)) = error.downcast_ref() {
+            Some(Cause::Signal { signal: *signal })
+        } else if error.is::<Killed>() {
+            None
+        } else {
+            Some(Cause::Trap(describe_trap(&mut store.data_mut().state().context, &error)))
+        }
+    }
+
+    async fn call_main(&self, store: &mut Store<T>) -> Result<u8> {
+        match &self.entry {
+            Entry::Module(module) => {
+                let instance = module.instantiate_async(&mut *store).await?;
+                let start = instance.get_typed_func::<(), ()>(&mut *store, "_start")?;
+                start.call_async(store, ()).await.map(|()| 0)
+            }
+            Entry::Component(component) => {
+                let command = component.instantiate_async(&mut *store).await?;
+                command.wasi_cli_run().call_run(store).await.map(|result| result.is_err().into())
+            }
+        }
+    }
+}
+
+fn link_module<T: View>(module: &wasmtime::Module) -> Result<Entry<T>, Problem> {
+    let start = module.get_export("_start").and_then(|export| export.func().cloned());
+    if !start.is_some_and(|start| start.params().len() + start.results().len() == 0) {
+        return Err(Problem::NotACommand("_start: func()"));
+    }
+    let mut linker = wasmtime::Linker::new(module.engine());
+    let linked = super::preview_1::add_to_linker(&mut linker).and_then(|()| linker.instantiate_pre(module));
+    linked.map(Entry::Module).map_err(|error| match error.downcast_ref::<wasmtime::UnknownImportError>() {
+        Some(import) => Problem::UnknownImport(format!("{}::{}", import.module(), import.name())),
+        None => Problem::Mismatch(format!("{error:#}")),
+    })
+}
+
+fn link_component<T: View>(
+    component: &component::Component,
+    wasi: DefineWasi<T>,
+) -> Result<Entry<T>, Problem> {
+    let mut linker = component::Linker::new(component.engine());
+    linker.allow_shadowing(true);
+    let linked = wasi(&mut linker)
+        .and_then(|()| super::http::add_to_linker(&mut linker))
+        .and_then(|()| super::io::add_to_linker(&mut linker))
+        .and_then(|()| super::wit::add_to_linker(&mut linker))
+        .and_then(|()| CommandPre::new(linker.instantiate_pre(component)?));
+    linked.map(Entry::Component).map_err(|error| Problem::Mismatch(format!("{error:#}")))
+}
+
+fn imports_ready(component: &component::Component) -> bool {
+    let engine = component.engine();
+    component.component_type().imports(engine).any(|(name, import)| match import.ty {
+        component::types::ComponentItem::ComponentInstance(interface) => {
+            name.starts_with(LIFECYCLE) && interface.get_export(engine, "ready").is_some()
+        }
+        _ => false,
+    })
+}
+
+/// Runs on the guest's own stack at each crossing to or from the host, which is the only place where
+/// its fuel is current and a backtrace can be taken. That includes the unwinding of a dropped call.
+fn watch<T: View>(mut store: StoreContextMut<'_, T>, transition: CallHook, metered: bool) -> Result<()> {
+    if metered && transition.entering_host() {
+        let burned = u64::MAX - store.get_fuel()?;
+        let context = &store.data_mut().state().context;
+        context.run.burned(context.guest, burned);
+    }
+    let context = &mut store.data_mut().state().context;
+    if context.vitals.is_killed() && !matches!(transition, CallHook::ReturningFromWasm) {
+        note_stack(store);
+        return Err(Killed.into());
+    }
+    if std::mem::take(&mut context.wants_origin) {
+        let stack = capture(&store);
+        store.data_mut().state().context.ledger().set_latest_origin(stack);
+    }
+    Ok(())
+}
+
+fn capture(store: impl AsContext) -> Stack {
+    Stack::from(&WasmBacktrace::capture(store))
+}
+
+fn note_stack<T: View>(mut store: StoreContextMut<'_, T>) {
+    let stack = capture(&store);
+    store.data_mut().state().context.ledger().stack = stack;
+}
+
+/// A blocked guest's stack is out of reach, so one that may have to be explained leaves it behind first.
+pub(crate) fn before_wait<T: View>(mut store: StoreContextMut<'_, T>) {
+    if store.data_mut().state().context.explains {
+        note_stack(store);
+    }
+}
+
+fn describe_trap(context: &mut Context, error: &wasmtime::Error) -> Trap {
+    context.ledger().stack = error.downcast_ref::<WasmBacktrace>().map(Stack::from).unwrap_or_default();
+    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+        context.meet_limit(Limit::MaxHandles(context.max_handles));
+    }
+    let message = error.root_cause().to_string();
+    Trap {
+        message: super::context::label(message.trim_start_matches("wasm trap: ")),
+        limit: context.limit_met,
+    }
+}

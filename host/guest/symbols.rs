@@ -1,0 +1,189 @@
+//! Turns code offsets into functions and source lines, from a guest's names and DWARF.
+//!
+//! Stacks are captured as bare offsets, which is cheap, and looked up only when a report is made.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use addr2line::gimli::{self, EndianSlice, LittleEndian};
+use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
+use wasmtime::WasmBacktrace;
+
+use super::authorship::is_library;
+use crate::record::Frame;
+
+/// These are above what compilers make, and bound what a hostile file can put in a report.
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_INLINED: usize = 64;
+
+/// A guest's stack, innermost call first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Stack(Box<[Call]>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Call {
+    function: u32,
+    /// From the start of the whole file.
+    offset: u32,
+}
+
+impl From<&WasmBacktrace> for Stack {
+    fn from(backtrace: &WasmBacktrace) -> Self {
+        let call = |frame: &wasmtime::FrameInfo| Call {
+            function: frame.func_index(),
+            offset: frame.module_offset().unwrap_or_default() as u32,
+        };
+        Self(backtrace.frames().iter().map(call).collect())
+    }
+}
+
+/// Looks up stacks in one guest's file, reading no more of it than they need.
+pub(super) struct Symbols<'a> {
+    wasm: &'a [u8],
+    modules: OnceCell<Vec<CoreModule<'a>>>,
+    known: HashMap<Call, Vec<Frame>>,
+}
+
+impl<'a> Symbols<'a> {
+    pub(super) fn new(wasm: &'a [u8]) -> Self {
+        Self { wasm, modules: OnceCell::new(), known: HashMap::new() }
+    }
+
+    pub(super) fn backtrace(&mut self, stack: &Stack) -> Vec<Frame> {
+        let mut frames: Vec<_> = stack.0.iter().flat_map(|call| self.frames(*call).to_vec()).collect();
+        for (depth, Frame { function, file, library, .. }) in frames.iter_mut().enumerate() {
+            *library |=
+                is_library(function.as_deref().unwrap_or(""), file.as_deref().unwrap_or(""), depth == 0);
+        }
+        frames
+    }
+
+    fn frames(&mut self, call: Call) -> &[Frame] {
+        self.known.entry(call).or_insert_with(|| {
+            let modules = self.modules.get_or_init(|| core_modules(self.wasm));
+            // A call that no module owns is in glue that Wasmtime generated.
+            let module = modules.iter().find(|module| module.owns(call) && !module.is_glue());
+            module.map(|module| module.frames(call)).unwrap_or_default()
+        })
+    }
+}
+
+#[derive(Default)]
+struct CoreModule<'a> {
+    name: &'a str,
+    has_memory: bool,
+    has_table: bool,
+    imported_functions: u32,
+    code_start: usize,
+    bodies: Vec<Range<usize>>,
+    names: HashMap<u32, &'a str>,
+    debug_sections: HashMap<&'a str, &'a [u8]>,
+    dwarf: OnceCell<Option<addr2line::Context<EndianSlice<'a, LittleEndian>>>>,
+}
+
+impl CoreModule<'_> {
+    fn owns(&self, call: Call) -> bool {
+        let body = call
+            .function
+            .checked_sub(self.imported_functions)
+            .and_then(|index| self.bodies.get(index as usize));
+        body.is_some_and(|body| body.contains(&(call.offset as usize)))
+    }
+
+    /// The call's frames, with one for each function that was inlined there.
+    fn frames(&self, call: Call) -> Vec<Frame> {
+        let mut frames = self.dwarf_frames(call).unwrap_or_default();
+        if frames.is_empty() {
+            // Code with no lines, among code that has them, was linked in from a prebuilt library.
+            frames
+                .push(Frame { library: self.debug_sections.contains_key(".debug_line"), ..Frame::default() });
+        }
+        // Line tables alone give bare names, where the name section has the whole path.
+        if let Some(Frame { function, .. }) = frames.last_mut() {
+            *function = self.names.get(&call.function).map(|name| demangle(name)).or(function.take());
+            function.get_or_insert_with(|| format!("function {}", call.function));
+        }
+        frames
+    }
+
+    fn dwarf_frames(&self, call: Call) -> Option<Vec<Frame>> {
+        let dwarf = self.dwarf.get_or_init(|| {
+            let section = |id: gimli::SectionId| {
+                let bytes = self.debug_sections.get(id.name()).copied().unwrap_or_default();
+                Ok::<_, gimli::Error>(EndianSlice::new(bytes, LittleEndian))
+            };
+            gimli::Dwarf::load(section).and_then(addr2line::Context::from_dwarf).ok()
+        });
+        let address = call.offset as usize - self.code_start;
+        let mut found = dwarf.as_ref()?.find_frames(address as u64).skip_all_loads().ok()?;
+        let mut frames = Vec::new();
+        while let Ok(Some(addr2line::Frame { function, location, .. })) = found.next()
+            && frames.len() < MAX_INLINED
+        {
+            frames.push(Frame {
+                function: function.and_then(|function| Some(demangle(&function.raw_name().ok()?))),
+                file: location.as_ref().and_then(|location| location.file).map(|file| clipped(file).into()),
+                line: location.and_then(|location| location.line),
+                library: false,
+            });
+        }
+        Some(frames)
+    }
+
+    /// Adapters say so in their name. Shims have none, but nor do they have a memory.
+    fn is_glue(&self) -> bool {
+        self.name.starts_with("wit-component")
+            || (self.has_table && !self.has_memory && self.names.is_empty())
+    }
+}
+
+fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_NAME_BYTES)]
+}
+
+fn demangle(name: &str) -> String {
+    let name = addr2line::demangle_auto(Cow::Borrowed(clipped(name)), None);
+    // A bare name is followed by all its type arguments, which bury it.
+    match name.split_once('<') {
+        Some((bare, _)) if !bare.is_empty() && !bare.contains("::") => bare.into(),
+        _ => clipped(&name).into(),
+    }
+}
+
+/// The file has been validated, and a damaged name section only costs names, so errors are passed over.
+fn core_modules(wasm: &[u8]) -> Vec<CoreModule<'_>> {
+    let mut modules = Vec::new();
+    let mut module = CoreModule::default();
+    for payload in Parser::new(0).parse_all(wasm).map_while(Result::ok) {
+        match payload {
+            Payload::Version { .. } => module = CoreModule::default(),
+            Payload::End(_) => modules.push(std::mem::take(&mut module)),
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports().map_while(Result::ok) {
+                    module.imported_functions += u32::from(matches!(import.ty, TypeRef::Func(_)));
+                    module.has_memory |= matches!(import.ty, TypeRef::Memory(_));
+                }
+            }
+            Payload::MemorySection(_) => module.has_memory = true,
+            Payload::TableSection(_) => module.has_table = true,
+            Payload::CodeSectionStart { range, .. } => module.code_start = range.start,
+            Payload::CodeSectionEntry(body) => module.bodies.push(body.range()),
+            Payload::CustomSection(section) => match section.as_known() {
+                KnownCustom::Name(names) => names.map_while(Result::ok).for_each(|name| match name {
+                    Name::Module { name, .. } => module.name = name,
+                    Name::Function(names) => {
+                        module.names.extend(
+                            names.into_iter().map_while(Result::ok).map(|naming| (naming.index, naming.name)),
+                        );
+                    }
+                    _ => {}
+                }),
+                _ => drop(module.debug_sections.insert(section.name(), section.data())),
+            },
+            _ => {}
+        }
+    }
+    modules
+}

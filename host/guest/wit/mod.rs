@@ -1,0 +1,31 @@
+//! The `winddown:lifecycle` package, one file for each interface.
+
+mod checks;
+mod process;
+mod signals;
+mod work;
+
+use wasmtime::Result;
+use wasmtime::component::Linker;
+
+use super::View;
+use super::bind::Interface;
+use super::inspect::LIFECYCLE;
+
+/// The WIT package that guests import, as relative paths and their text. Dependencies come first.
+pub const WIT_FILES: [(&str, &str); 2] = [
+    ("deps/io.wit", include_str!("../../../wit/deps/io.wit")),
+    ("lifecycle.wit", include_str!("../../../wit/lifecycle.wit")),
+];
+
+pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
+    signals::define(interface(linker, "signals")?)?;
+    process::define(interface(linker, "process")?)?;
+    work::define(interface(linker, "work")?)?;
+    checks::define(interface(linker, "checks")?)?;
+    Interface::new(linker, super::adapt::EXIT_INTERFACE)?.procedure("exit", process::exit)
+}
+
+fn interface<'a, T: View>(linker: &'a mut Linker<T>, name: &str) -> Result<Interface<'a, T>> {
+    Interface::new(linker, &format!("{LIFECYCLE}{name}@0.1.0"))
+}

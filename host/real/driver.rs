@@ -1,0 +1,264 @@
+//! Drives the supervisor in real time.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use wasmtime::Engine;
+
+use super::life::{Launcher, Remote};
+use crate::guest::Run;
+use crate::lifecycle::{Action, GuestId, Life, Remains, Supervisor, Turn, earliest};
+use crate::record::{Cause, Event};
+use crate::{Error, Outcome, Signal, lock};
+
+/// While a guest computes, it is made to yield this often so that its timers and sockets are served.
+const TICK: Duration = Duration::from_millis(2);
+/// Guests wait for the observer once it is this many events behind.
+const MAX_UNSEEN_EVENTS: usize = 16 * 1024;
+const KILLED: Cause = Cause::Signal { signal: Signal::Kill };
+
+pub(super) struct Driver {
+    this: Weak<Self>,
+    engine: Engine,
+    began: Instant,
+    launchers: Vec<Launcher>,
+    state: Mutex<State>,
+    /// Something is due sooner than the timer thread thinks.
+    timer: Condvar,
+    /// There are events for the observer.
+    observer: Condvar,
+    /// The observer has caught up, or a guest that waited for it was killed.
+    room: Condvar,
+    end: Condvar,
+    /// How many guests are on a core. With none, the epoch stands still, so an idle run costs nothing.
+    computing: AtomicUsize,
+    ticking: AtomicBool,
+}
+
+struct State {
+    supervisor: Supervisor,
+    remotes: Vec<Option<Arc<Remote>>>,
+    /// When the timer thread will next wake by itself.
+    alarm: Option<Duration>,
+    observer_is_waiting: bool,
+    failure: Option<Error>,
+}
+
+impl Driver {
+    pub(super) fn start(
+        engine: Engine,
+        supervisor: Supervisor,
+        launchers: Vec<Launcher>,
+    ) -> Result<Arc<Self>, Error> {
+        let remotes = vec![None; launchers.len()];
+        let driver = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            engine,
+            began: Instant::now(),
+            launchers,
+            state: Mutex::new(State {
+                supervisor,
+                remotes,
+                alarm: None,
+                observer_is_waiting: false,
+                failure: None,
+            }),
+            timer: Condvar::new(),
+            observer: Condvar::new(),
+            room: Condvar::new(),
+            end: Condvar::new(),
+            computing: AtomicUsize::new(0),
+            ticking: AtomicBool::new(false),
+        });
+        driver.supervise(Supervisor::tick);
+        let timer = driver.clone();
+        // tokio's timers round up to a millisecond and stop while a guest spins, so deadlines have a thread.
+        let spawned = thread::Builder::new().name("deadlines".into()).spawn(move || timer.keep_time());
+        spawned.map(|_| driver.clone()).map_err(Error::host).inspect_err(|_| driver.abort())
+    }
+
+    /// Lets the supervisor act, and carries out what it decides.
+    fn supervise(&self, act: impl FnOnce(&mut Supervisor, Duration)) {
+        let mut state = lock(&self.state);
+        act(&mut state.supervisor, self.now());
+        self.dispatch(&mut state);
+    }
+
+    fn dispatch(&self, state: &mut State) {
+        while let Some(action) = state.supervisor.outbox.actions.pop_front() {
+            self.carry_out(state, action);
+        }
+        let finished = state.supervisor.is_finished();
+        let due = state.supervisor.next_due();
+        if finished || earliest([due, state.alarm]) != state.alarm {
+            state.alarm = due;
+            self.timer.notify_one();
+        }
+        if (finished || !state.supervisor.outbox.events.is_empty())
+            && std::mem::take(&mut state.observer_is_waiting)
+        {
+            self.observer.notify_one();
+        }
+        if finished {
+            self.end.notify_all();
+        }
+    }
+
+    fn carry_out(&self, state: &mut State, action: Action) {
+        tracing::debug!(?action, "supervising");
+        let (State { supervisor, remotes, .. }, now) = (&mut *state, self.now());
+        match action {
+            Action::Start(guest) => self.launch(state, guest),
+            Action::Wake(guest) => remotes[guest].iter().for_each(|remote| remote.wake()),
+            Action::Kill(guest) => {
+                remotes[guest].iter().for_each(|remote| remote.kill());
+                self.engine.increment_epoch();
+                self.room.notify_all();
+            }
+            Action::Explain(guest) => {
+                let snapshot = remotes[guest].as_ref().map(|remote| remote.vitals.snapshot(now));
+                supervisor
+                    .with_life(guest, now, |life, turn| life.explain(turn, snapshot.unwrap_or_default()));
+            }
+            Action::Abandon(guest) => {
+                if let Some(remote) = &remotes[guest] {
+                    supervisor.ended(guest, now, now, remote.vitals.remains(now));
+                }
+                supervisor.stalled(guest, now);
+            }
+            // `Run::new` refuses the triggers that lead to these.
+            Action::Inject(..) | Action::CutPower(_) => {}
+        }
+    }
+
+    fn launch(&self, state: &mut State, guest: GuestId) {
+        let Some(driver) = self.this.upgrade() else { return };
+        let remote = Arc::new(self.launchers[guest].new_remote());
+        state.remotes[guest] = Some(remote.clone());
+        let live = move || {
+            let lived = driver.launchers[guest].live(guest, &driver, &remote);
+            let mut state = lock(&driver.state);
+            driver.reap(&mut state, guest, lived);
+            driver.dispatch(&mut state);
+        };
+        if let Err(error) = thread::Builder::new().name("guest".into()).spawn(live) {
+            self.reap(state, guest, Err(Error::host(error)));
+        }
+    }
+
+    /// A life that the host could not give ends the whole run.
+    fn reap(&self, state: &mut State, guest: GuestId, lived: Result<(), Error>) {
+        let now = self.now();
+        if let Err(error) = lived {
+            state.failure.get_or_insert(error);
+            state.supervisor.kill_all(&KILLED, now);
+            state.supervisor.ended(guest, now, now, Remains::default());
+        }
+        state.supervisor.reaped(guest, now);
+    }
+
+    fn keep_time(&self) {
+        let mut state = lock(&self.state);
+        loop {
+            state.supervisor.tick(self.now());
+            self.dispatch(&mut state);
+            if state.supervisor.is_finished() {
+                return;
+            }
+            // Cleared before the count is read, so a guest that starts in between sees it and wakes us.
+            self.ticking.store(false, SeqCst);
+            let tick = (self.computing.load(SeqCst) > 0).then(|| {
+                self.ticking.store(true, SeqCst);
+                self.now() + TICK
+            });
+            state.alarm = earliest([state.supervisor.next_due(), tick]);
+            let pause = state.alarm.map_or(Duration::MAX, |alarm| alarm.saturating_sub(self.now()));
+            state = self.timer.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+            if tick.is_some() {
+                self.engine.increment_epoch();
+            }
+        }
+    }
+
+    /// Runs a guest's code with the epoch ticking.
+    pub(super) fn computing<R>(&self, poll: impl FnOnce() -> R) -> R {
+        self.computing.fetch_add(1, SeqCst);
+        if !self.ticking.swap(true, SeqCst) {
+            let _in_step_with_the_timer = lock(&self.state);
+            self.timer.notify_one();
+        }
+        let result = poll();
+        self.computing.fetch_sub(1, SeqCst);
+        result
+    }
+
+    pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
+        self.supervise(|supervisor, now| supervisor.ended(guest, stopped, now, remains));
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
+        self.supervise(|supervisor, now| supervisor.signal_all(signal, now));
+    }
+
+    pub(super) fn abort(&self) {
+        self.supervise(|supervisor, now| supervisor.kill_all(&KILLED, now));
+    }
+
+    /// Replaces `events` with the next ones. Returns false once there will be no more.
+    pub(super) fn next_events(&self, events: &mut Vec<Event>) -> bool {
+        let mut state = self.wait_until(&self.observer, |state| {
+            let has_news = !state.supervisor.outbox.events.is_empty() || state.supervisor.is_finished();
+            state.observer_is_waiting = !has_news;
+            has_news
+        });
+        events.clear();
+        std::mem::swap(events, &mut state.supervisor.outbox.events);
+        if events.len() >= MAX_UNSEEN_EVENTS {
+            self.room.notify_all();
+        }
+        !events.is_empty()
+    }
+
+    pub(super) fn wait_for_end(&self) -> Outcome {
+        self.wait_until(&self.end, |state| state.supervisor.is_finished()).supervisor.outcome()
+    }
+
+    pub(super) fn outcome(&self) -> Result<Outcome, Error> {
+        let mut state = lock(&self.state);
+        state.failure.take().map_or_else(|| Ok(state.supervisor.outcome()), Err)
+    }
+
+    fn wait_until(
+        &self,
+        change: &Condvar,
+        mut done: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'_, State> {
+        change.wait_while(lock(&self.state), |state| !done(state)).unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Run for Driver {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn)) {
+        let mut state = self.wait_until(&self.room, |State { supervisor, .. }| {
+            supervisor.outbox.events.len() < MAX_UNSEEN_EVENTS || !supervisor.life(guest).is_alive()
+        });
+        state.supervisor.with_life(guest, self.now(), act);
+        self.dispatch(&mut state);
+    }
+
+    fn burned(&self, guest: GuestId, fuel: u64) {
+        self.supervise(|supervisor, now| {
+            supervisor.with_meter(guest, now, |meter| meter.burn(fuel, now));
+            // Here and not on the timer thread, so that the guest gets no further than this slice.
+            if supervisor.next_due().is_some_and(|due| due <= now) {
+                supervisor.tick(now);
+            }
+        });
+    }
+}

@@ -1,0 +1,113 @@
+//! The real world: the host's own clock, disk, network and standard streams.
+//!
+//! Each life has a thread and a small tokio runtime to itself. The OS then shares the cores out, file
+//! operations need no hand-off to another thread, and dropping the runtime is an exact reaping.
+
+mod driver;
+mod life;
+mod outlet;
+mod wasi;
+
+use std::sync::Arc;
+
+use wasmtime::Engine;
+
+use self::driver::Driver;
+use self::life::Launcher;
+use self::outlet::Outlets;
+use crate::guest::{Program, Provisions, Source, engine_config};
+use crate::lifecycle::Supervisor;
+use crate::record::Event;
+use crate::scenario::{Scenario, When};
+use crate::{Error, Loader, Outcome, Signal};
+
+/// A scenario that is compiled, linked and ready to start.
+///
+/// Its guests write to this process's standard output and error. A lone guest with no `stdin` file
+/// reads this process's standard input.
+pub struct Run {
+    engine: Engine,
+    supervisor: Supervisor,
+    launchers: Vec<Launcher>,
+}
+
+impl Run {
+    /// Checks the scenario and loads its guests. Nothing runs yet.
+    pub fn new(scenario: &Scenario, loader: &Loader) -> Result<Self, Error> {
+        scenario.validate()?;
+        if let Some(trigger) = scenario.triggers().find(|trigger| trigger.needs_simulation()) {
+            return Err(Error::NeedsSimulation(*trigger));
+        }
+        // Counting fuel slows a guest, so it is only done when something depends on it.
+        let metered = scenario.guests.iter().any(|guest| guest.drain_fuel.is_some())
+            || scenario.triggers().any(|trigger| matches!(trigger.when, When::Fuel(_)));
+        let engine = Engine::new(engine_config().epoch_interruption(true).consume_fuel(metered))
+            .map_err(Error::Host)?;
+
+        let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
+        let programs =
+            Program::link_all(&Source::read_all(&scenario.guests)?, &engine, loader, wasi::define)?;
+        let outlets = Outlets::open().map_err(Error::host)?;
+        let launcher = |((settings, provisions), program): ((&crate::scenario::Guest, _), _)| Launcher {
+            settings: settings.clone(),
+            provisions,
+            program,
+            outlets: outlets.clone(),
+            inherits_stdin: scenario.guests.len() == 1,
+        };
+        let launchers = scenario.guests.iter().zip(provisions).zip(programs).map(launcher).collect();
+        Ok(Self { engine, supervisor: Supervisor::new(scenario, &[], metered), launchers })
+    }
+
+    /// Starts the clock and the guests.
+    pub fn start(self) -> Result<Running, Error> {
+        Driver::start(self.engine, self.supervisor, self.launchers).map(|driver| Running { driver })
+    }
+}
+
+/// A run in progress. Dropping it kills its guests.
+pub struct Running {
+    driver: Arc<Driver>,
+}
+
+impl Running {
+    /// A way to signal the run from another thread.
+    pub fn control(&self) -> Control {
+        Control { driver: self.driver.clone() }
+    }
+
+    /// Passes events to `observer` as they happen, until every guest has ended for good.
+    ///
+    /// An observer that falls far behind holds up guests that make events, but never a signal or a kill.
+    pub fn wait(self, mut observer: impl FnMut(&[Event])) -> Result<Outcome, Error> {
+        let mut events = Vec::new();
+        while self.driver.next_events(&mut events) {
+            observer(&events);
+        }
+        self.driver.outcome()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+/// Signals a run in progress. It does nothing once the run is over.
+#[derive(Clone)]
+pub struct Control {
+    driver: Arc<Driver>,
+}
+
+impl Control {
+    /// Sends `signal` to every guest. After TERM, INT or QUIT, none is restarted.
+    pub fn signal(&self, signal: Signal) {
+        self.driver.signal(signal);
+    }
+
+    /// Blocks until every guest has ended for good, whatever the observer is doing.
+    pub fn wait_for_end(&self) -> Outcome {
+        self.driver.wait_for_end()
+    }
+}

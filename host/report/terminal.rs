@@ -1,0 +1,259 @@
+//! Events as lines of text.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+
+use super::words::{self, Plain, count, list, roughly};
+use crate::Signal;
+use crate::record::{Cause, Deadline, Drained, Ending, Event, Frame, Handle, Kind, Snapshot, Thing};
+
+const GOOD: Style = AnsiColor::Green.on_default();
+const NOTICE: Style = AnsiColor::Yellow.on_default();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const PLAIN: Style = Style::new();
+const DIM: Style = Style::new().dimmed();
+
+/// How many handles, frames or labels a live report shows. The record has the rest.
+const MAX_SHOWN_LIVE: usize = 20;
+
+/// Turns events into text for a terminal. The text has ANSI styles, for `anstream` to keep or strip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terminal {
+    /// What someone watching a run needs: nothing about one that ends well without being stopped.
+    Live,
+    /// Every event, with its time.
+    Timeline,
+}
+
+/// A headline and the lines under it.
+struct Story {
+    style: Style,
+    headline: String,
+    details: Vec<String>,
+}
+
+fn story(style: Style, headline: impl Into<String>) -> Story {
+    Story { style, headline: headline.into(), details: Vec::new() }
+}
+
+impl Terminal {
+    /// The whole lines that tell of `event`, if this view tells of it.
+    pub fn render(self, event: &Event) -> Option<String> {
+        if self == Self::Live && !is_notable(&event.kind) {
+            return None;
+        }
+        let Story { style, headline, details } = self.tell(event);
+        let (mut text, indent) = match self {
+            Self::Live => (format!("{DIM}winddown:{DIM:#} "), 2),
+            Self::Timeline => (format!("{DIM}{:>11.6}s{DIM:#}  ", event.at.as_secs_f64()), 16),
+        };
+        if let Some(guest) = &event.guest {
+            let _ = write!(text, "{} ", Plain(guest));
+        }
+        let _ = writeln!(text, "{style}{headline}{style:#}");
+        for line in details {
+            let _ = writeln!(text, "{:indent$}{line}", "");
+        }
+        Some(text)
+    }
+
+    fn tell(self, event: &Event) -> Story {
+        match &event.kind {
+            Kind::Started { life: 1 } => story(PLAIN, "started"),
+            Kind::Started { life } => story(PLAIN, format!("started life {life}")),
+            Kind::Ready => story(PLAIN, "is ready"),
+            Kind::Signal { signal, heard: true } => story(NOTICE, format!("was sent {signal}")),
+            Kind::Signal { signal: Signal::Kill, .. } => story(NOTICE, "was sent KILL"),
+            Kind::Signal { signal, heard: false } => {
+                story(NOTICE, format!("was sent {signal}, and has no listener for it"))
+            }
+            Kind::SignalRead { signal } => story(PLAIN, format!("read {signal}")),
+            Kind::SignalsDiscarded { signals } => story(
+                NOTICE,
+                format!("dropped a listener without reading {}", list(signals.iter().take(self.most()))),
+            ),
+            Kind::Stopping { reason } => story(BAD, format!("is stopping after a fault: {}", Plain(reason))),
+            Kind::Draining { grace, fuel } => {
+                let budgets: Vec<_> =
+                    grace.map(roughly).into_iter().chain(fuel.map(|fuel| format!("{fuel} fuel"))).collect();
+                match budgets.is_empty() {
+                    true => story(NOTICE, "is draining, with no deadline"),
+                    false => story(NOTICE, format!("is draining, with {} to finish", budgets.join(" and "))),
+                }
+            }
+            Kind::Extended { grace } => story(NOTICE, format!("extended its drain to {}", roughly(*grace))),
+            Kind::TaskStarted(task) => story(PLAIN, format!("began \"{}\"", Plain(&task.label))),
+            Kind::TaskFinished(task) => story(PLAIN, format!("finished \"{}\"", Plain(&task.label))),
+            Kind::TaskLost(task) => story(BAD, format!("dropped \"{}\" unfinished", Plain(&task.label))),
+            Kind::Check { name, always: true, .. } => {
+                story(BAD, format!("failed the check \"{}\"", Plain(name)))
+            }
+            Kind::Check { name, held, .. } => story(PLAIN, format!("found \"{}\" to be {held}", Plain(name))),
+            Kind::Denied { what, grant } => {
+                let advice = grant
+                    .as_ref()
+                    .map(|grant| format!("; allow it with {}", Plain(grant)))
+                    .unwrap_or_default();
+                story(NOTICE, format!("was denied {}{advice}", Plain(what)))
+            }
+            Kind::Limit(limit) => story(NOTICE, format!("reached its limit of {}", words::limit(*limit))),
+            Kind::Fault { fault } => story(
+                NOTICE,
+                format!("{}{fault}", if event.guest.is_some() { "was dealt " } else { "fault: " }),
+            ),
+            Kind::Idle { duration, snapshot } => Story {
+                details: self.why(snapshot, event.at),
+                ..story(NOTICE, format!("has only slept and polled for {}", roughly(*duration)))
+            },
+            Kind::Ended(ending) => self.ending(ending, event.at),
+            Kind::ReapingStalled => {
+                story(BAD, "could not be reaped: one of its file operations has not returned")
+            }
+            Kind::Restarting { delay } => story(NOTICE, format!("restarts in {}", roughly(*delay))),
+            Kind::CrashLoop { restarts } => story(
+                BAD,
+                format!(
+                    "is in a crash loop, and was given up after {}",
+                    count((*restarts).into(), "restart")
+                ),
+            ),
+        }
+    }
+
+    fn ending(self, ending: &Ending, now: Duration) -> Story {
+        let Ending { cause, status, drain, snapshot, lost, lost_count, .. } = ending;
+        let what = match cause {
+            Cause::Exit { .. } => "exited".into(),
+            Cause::Trap(trap) => format!("trapped: {}", Plain(&trap.message)),
+            Cause::Signal { signal } => format!("died of {signal}"),
+            Cause::Deadline { deadline: Deadline::Grace } => "was killed at its deadline".into(),
+            Cause::Deadline { deadline: Deadline::Fuel } => "was killed at its fuel deadline".into(),
+            Cause::Deadline { deadline: Deadline::Horizon } => {
+                "was still running at the simulation's horizon".into()
+            }
+            Cause::Deadline { deadline: Deadline::Stuck } => "is stuck in a wait that nothing can end".into(),
+            Cause::PowerLoss => "lost power".into(),
+        };
+        let drained = drain.map(|Drained { time, fuel }| {
+            format!(
+                " after a drain of {}{}",
+                roughly(time),
+                fuel.map(|fuel| format!(" and {fuel} fuel")).unwrap_or_default()
+            )
+        });
+        let style = if ending.failed || *lost_count > 0 { BAD } else { GOOD };
+        let mut story = story(style, format!("{what}{} (status {status})", drained.unwrap_or_default()));
+
+        match cause {
+            Cause::Trap(trap) => {
+                story
+                    .details
+                    .extend(trap.limit.map(|limit| format!("It had reached {}.", words::limit(limit))));
+                story.details.extend(self.backtrace(&snapshot.backtrace));
+            }
+            Cause::Deadline { .. } => story.details = self.why(snapshot, now),
+            // A KILL that cuts a drain short comes from someone who wonders what is taking so long.
+            Cause::Signal { signal: Signal::Kill } if drain.is_some() => {
+                story.details = self.why(snapshot, now)
+            }
+            Cause::Signal { .. } | Cause::PowerLoss if self == Self::Timeline => {
+                story.details = self.why(snapshot, now)
+            }
+            Cause::Exit { .. } | Cause::Signal { .. } | Cause::PowerLoss => {}
+        }
+        if *lost_count > 0 {
+            let labels: Vec<_> =
+                lost.iter().take(self.most()).map(|label| format!("\"{}\"", Plain(label))).collect();
+            let more = if (labels.len() as u64) < *lost_count { ", …" } else { "" };
+            story.details.push(format!("It lost {}: {}{more}", count(*lost_count, "task"), list(labels)));
+        }
+        story
+    }
+
+    /// The author's frames, with each run of library frames folded into its outermost.
+    fn backtrace(self, frames: &[Frame]) -> Vec<String> {
+        let is_shown = |(index, frame): &(usize, &Frame)| {
+            let called_by_author = frames.get(index + 1).is_some_and(|caller| !caller.library);
+            self == Self::Timeline
+                || !frame.library
+                || called_by_author
+                || frames.iter().all(|frame| frame.library)
+        };
+        let line = |(_, frame): (usize, &Frame)| {
+            let style = if frame.library { DIM } else { PLAIN };
+            format!("{style}at {}{style:#}", words::frame(frame))
+        };
+        frames.iter().enumerate().filter(is_shown).take(self.most()).map(line).collect()
+    }
+
+    /// "Why is it still running?"
+    fn why(self, snapshot: &Snapshot, now: Duration) -> Vec<String> {
+        let Snapshot { backtrace, wait, open, open_omitted, unread } = snapshot;
+        let place =
+            Frame::authors(backtrace).map(|frame| format!(" in {}", words::frame(frame))).unwrap_or_default();
+        let mut lines = vec![match wait {
+            Some(wait) => format!("Waiting for {}{place}", roughly(wait.duration)),
+            None => format!("Running{place}"),
+        }];
+
+        let shown = &open[..open.len().min(self.most())];
+        let (blocking, held): (Vec<_>, Vec<_>) = shown.iter().partition(|handle| handle.blocking);
+        // Nearly every wait includes the signals, so they are only news when there is nothing else.
+        let others = wait.iter().flat_map(|wait| {
+            wait.on
+                .iter()
+                .filter(|thing| **thing != Thing::Signals || (blocking.is_empty() && wait.on.len() == 1))
+        });
+        let others = others.map(|thing| format!("  {}", words::thing(thing, now)));
+        let blockers: Vec<_> =
+            blocking.iter().flat_map(|handle| describe(handle, now)).chain(others).collect();
+        if !blockers.is_empty() {
+            lines.push("Blocked on:".into());
+            lines.extend(blockers);
+        }
+        if !held.is_empty() {
+            lines.push("Holding open:".into());
+            lines.extend(held.into_iter().flat_map(|handle| describe(handle, now)));
+        }
+        match (open.len() - shown.len()).saturating_add(*open_omitted) {
+            0 => {}
+            more => lines.push(format!("  and {more} more")),
+        }
+        if !unread.is_empty() {
+            lines.push(format!("It has not read {}.", list(unread)));
+        }
+        lines
+    }
+
+    fn most(self) -> usize {
+        match self {
+            Self::Live => MAX_SHOWN_LIVE,
+            Self::Timeline => usize::MAX,
+        }
+    }
+}
+
+fn describe(handle: &Handle, now: Duration) -> Vec<String> {
+    let what = format!("  {}, {} old", words::thing(&handle.thing, now), roughly(handle.age));
+    let origin = handle.origin.iter().map(|origin| format!("    {DIM}from{DIM:#} {}", words::frame(origin)));
+    [what].into_iter().chain(origin).collect()
+}
+
+fn is_notable(kind: &Kind) -> bool {
+    match kind {
+        Kind::Started { .. } | Kind::Ready | Kind::SignalRead { .. } => false,
+        // The ending sums these up.
+        Kind::TaskStarted(_) | Kind::TaskFinished(_) | Kind::TaskLost(_) => false,
+        Kind::Signal { heard, .. } => *heard,
+        Kind::Check { always, .. } => *always,
+        Kind::Ended(ending) => match ending.cause {
+            // A guest that fails by itself has said why, and its status is passed on.
+            Cause::Exit { .. } => ending.drain.is_some() || ending.lost_count > 0,
+            Cause::Signal { signal: Signal::Pipe } => ending.lost_count > 0,
+            _ => true,
+        },
+        _ => true,
+    }
+}

@@ -1,0 +1,97 @@
+//! The phrases that reports are made of.
+
+use std::fmt::{self, Display, Formatter, Write};
+use std::time::Duration;
+
+use crate::record::{Frame, Limit, SocketState, Thing};
+use crate::scenario::Size;
+
+/// Text from a guest or a user, with all that could steer a terminal or disguise a line escaped.
+#[derive(Clone, Copy, Debug)]
+pub struct Plain<'a>(pub &'a str);
+
+impl Display for Plain<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|character| {
+            let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            match character.is_control() || reorders {
+                true => character.escape_default().fmt(f),
+                false => f.write_char(character),
+            }
+        })
+    }
+}
+
+/// A duration to about three figures.
+pub(super) fn roughly(duration: Duration) -> String {
+    let (value, unit) = match duration.as_nanos() {
+        0 => return "0s".into(),
+        1..1_000 => return format!("{}ns", duration.as_nanos()),
+        1_000..999_500 => (duration.as_secs_f64() * 1e6, "µs"),
+        999_500..999_500_000 => (duration.as_secs_f64() * 1e3, "ms"),
+        999_500_000..120_000_000_000 => (duration.as_secs_f64(), "s"),
+        _ => {
+            let whole =
+                humantime::format_duration(Duration::from_secs(duration.as_secs_f64().round() as u64));
+            return whole.to_string().split(' ').take(2).collect::<Vec<_>>().join(" ");
+        }
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    let number = format!("{value:.decimals$}");
+    let number = if decimals > 0 { number.trim_end_matches('0').trim_end_matches('.') } else { &number };
+    format!("{number}{unit}")
+}
+
+pub(super) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(super) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn limit(limit: Limit) -> String {
+    match limit {
+        Limit::MaxMemory(bytes) => format!("--max-memory {}", Size(bytes)),
+        Limit::MaxHandles(handles) => format!("--max-handles {handles}"),
+    }
+}
+
+pub(super) fn frame(frame: &Frame) -> String {
+    let place = frame.file.as_deref().map(|file| match frame.line {
+        Some(line) => format!("{}:{line}", Plain(file)),
+        None => Plain(file).to_string(),
+    });
+    match (frame.function.as_deref().map(Plain), place) {
+        (Some(function), Some(place)) => format!("{function} ({place})"),
+        (Some(function), None) => function.to_string(),
+        (None, place) => place.unwrap_or_else(|| "an unknown place".into()),
+    }
+}
+
+/// What a thing is at the time `now`.
+pub(super) fn thing(thing: &Thing, now: Duration) -> String {
+    match thing {
+        Thing::Timer { due } if *due >= now => format!("timer due in {}", roughly(*due - now)),
+        Thing::Timer { due } => format!("timer that was due {} ago", roughly(now - *due)),
+        Thing::Socket { state, local, remote } => {
+            let (noun, before_local) = match state {
+                SocketState::Unconnected => ("TCP socket", "on"),
+                SocketState::Listening => ("TCP socket listening", "on"),
+                SocketState::Connecting => ("TCP socket connecting", "from"),
+                SocketState::Connected => ("TCP connection", "from"),
+                SocketState::Datagram => ("UDP socket", "on"),
+            };
+            let local = local.map(|local| format!(" {before_local} {local}")).unwrap_or_default();
+            format!("{noun}{local}{}", remote.map(|remote| format!(" to {remote}")).unwrap_or_default())
+        }
+        Thing::File { path } => format!("file {}", Plain(path)),
+        Thing::Task { label } => format!("task \"{}\"", Plain(label)),
+        Thing::Activity { label } => Plain(label).to_string(),
+        Thing::Lookup { name } => format!("lookup of {}", Plain(name)),
+        Thing::Signals => "the next signal".into(),
+        Thing::Stdin => "reading stdin".into(),
+        Thing::Stdout => "writing to stdout, which nobody is reading".into(),
+        Thing::Stderr => "writing to stderr, which nobody is reading".into(),
+    }
+}
