@@ -18,5 +18,6 @@ CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS=$flags \
   while read -r guest; do install -m 644 "$guest" prebuilt/; done
 
 # Compilers differ in their output, so staleness is judged by the sources instead.
-git ls-files --full-name --cached --others --exclude-standard -- '*.rs' '*.toml' Cargo.lock ../wit |
-  LC_ALL=C sort | git hash-object --stdin-paths | git hash-object --stdin >prebuilt/sources.hash
+cd "$root"
+git ls-files --cached --others --exclude-standard -- 'guests/*.rs' 'guests/*Cargo.toml' guests/Cargo.lock wit |
+  LC_ALL=C sort | git hash-object --stdin-paths | git hash-object --stdin >guests/prebuilt/sources.hash

@@ -1,0 +1,9 @@
+//! Bindings for the lifecycle interface, sharing their pollables with the `wasip2` crate.
+
+wit_bindgen::generate!({
+    path: "../../wit",
+    world: "imports",
+    with: { "wasi:io/poll@0.2.0": wasip2::io::poll },
+});
+
+pub use winddown::lifecycle::{checks, process, signals, work};
