@@ -35,6 +35,12 @@ pub enum Error {
         /// What the system said.
         reason: io::Error,
     },
+    /// A folder cannot be copied onto the simulated disk.
+    #[error(transparent)]
+    Import(#[from] crate::sim::disk::FolderError),
+    /// A scripted client or server cannot run on the real network.
+    #[error(transparent)]
+    Peer(#[from] crate::real::PeerError),
     /// The machine refused something that a run needs, such as a thread or address space.
     #[error("the host cannot run a guest: {0:#}")]
     Host(wasmtime::Error),

@@ -2,7 +2,7 @@
 //!
 //! A guest is told that it is about to be stopped, is held to a deadline that nothing can outlast,
 //! and leaves a [record] of how it ended. Describe a run as a [`Scenario`], then play it in the
-//! [real] world:
+//! [real] world, or [simulate](sim) it:
 //!
 //! ```
 //! use winddown::scenario::{Guest, Scenario};
@@ -22,11 +22,13 @@
 mod error;
 mod guest;
 mod lifecycle;
+mod peer;
 pub mod real;
 pub mod record;
 pub mod report;
 pub mod scenario;
 mod signal;
+pub mod sim;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

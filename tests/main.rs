@@ -1,4 +1,5 @@
 //! Tests through the binary and the public API, linked as one target.
 
+mod disk;
 mod lifecycle;
 mod support;

@@ -33,19 +33,19 @@ pub fn print(text: String) {
 }
 
 fn write_all(messages: mpsc::Receiver<Message>) {
-    let colour = anstream::AutoStream::choice(&io::stderr());
     for message in messages {
         match message {
-            Message::Text(text) => {
-                // Styled first and written whole, so that a guest's output cannot land inside a line.
-                let mut styled = anstream::AutoStream::new(Vec::new(), colour);
-                let _ = styled
-                    .write_all(text.as_bytes())
-                    .and_then(|()| io::stderr().write_all(&styled.into_inner()));
-            }
+            Message::Text(text) => print_now(&text),
             Message::Flush(done) => drop(done.send(())),
         }
     }
+}
+
+/// Blocks while standard error is full, so it is not for use during a real run.
+pub fn print_now(text: &str) {
+    // Styled first and written whole, so that a guest's output cannot land inside a line.
+    let mut styled = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stderr()));
+    let _ = styled.write_all(text.as_bytes()).and_then(|()| io::stderr().write_all(&styled.into_inner()));
 }
 
 /// Waits for the messages so far to be written, unless standard error is stuck.
@@ -61,11 +61,6 @@ pub fn error(error: &anyhow::Error) {
     let lines: Vec<_> =
         format!("{error:#}").lines().map(|line| Plain(&line.replace('\t', " ")).to_string()).collect();
     print(format!("{style}error:{style:#} {}\n", lines.join("\n")));
-}
-
-pub fn note(note: &str) {
-    let style = anstyle::Style::new().dimmed();
-    print(format!("{style}winddown:{style:#} {}\n", Plain(note)));
 }
 
 /// Where `tracing` writes.

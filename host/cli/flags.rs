@@ -1,11 +1,93 @@
-//! The flags that set a guest's settings.
+//! The flags that set a scenario's settings.
 
 use std::path::PathBuf;
 
-use winddown::scenario::{Dir, Grace, Guest, Net, Restart, Size, Span, Variable};
+use anyhow::{Result, ensure};
+use winddown::scenario::{
+    Dir, DiskModel, Grace, Guest, Net, Restart, Scenario, Size, Span, Trigger, Variable,
+};
+
+/// Copies flags to the settings of the same names. Lists are added to, and the rest replace.
+macro_rules! apply {
+    ($flags:expr => $settings:expr; replace $($single:ident)*; extend $($list:ident)*) => {
+        // Destructured, so that a flag that is not applied does not compile.
+        let Self { $($single,)* $($list,)* } = $flags;
+        $(if let Some(value) = $single {
+            $settings.$single = value.clone().into();
+        })*
+        $($settings.$list.extend_from_slice($list);)*
+    };
+}
+
+/// A guest or a scenario file, and the flags that change it.
+#[derive(clap::Args)]
+pub struct Subject {
+    /// A .wasm or .wat file, which is a WASI preview 1 module or a WASI 0.2 component, or a .toml scenario
+    #[arg(value_name = "GUEST")]
+    pub file: PathBuf,
+
+    /// The guest's arguments. Put `--` before any that begin with a dash
+    args: Vec<String>,
+
+    #[command(flatten)]
+    guest: GuestFlags,
+
+    #[command(flatten)]
+    whole: ScenarioFlags,
+}
+
+impl Subject {
+    /// A guest's flags apply to every guest of a scenario.
+    pub fn scenario(&self) -> Result<Scenario> {
+        let mut scenario = match self.file.extension() {
+            Some(extension) if extension.eq_ignore_ascii_case("toml") => Scenario::load(&self.file)?,
+            _ => Guest::new(&self.file).into(),
+        };
+        ensure!(
+            self.args.is_empty() || scenario.guests.len() == 1,
+            "the scenario has several guests, so whose arguments these are is unclear; put them in its `args`"
+        );
+        self.whole.apply(&mut scenario);
+        for guest in &mut scenario.guests {
+            guest.args.extend_from_slice(&self.args);
+            self.guest.apply(guest);
+        }
+        Ok(scenario)
+    }
+}
 
 #[derive(clap::Args)]
-pub struct GuestFlags {
+struct ScenarioFlags {
+    /// Send a signal: TERM@200ms, INT@ready, TERM@ready+50ms, TERM@done, KILL@fuel:5000. Simulated, also
+    /// @call:12, and the faults POWER, EIO, ENOSPC, NOMEM and FREEZE:5s
+    #[arg(long, value_name = "SIG@WHEN", help_heading = "Stopping")]
+    send: Vec<Trigger>,
+
+    /// The source of all randomness [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Simulation")]
+    seed: Option<u64>,
+    /// What a sync promises about names: `linux` or `posix` [default: linux]
+    #[arg(long, value_name = "MODEL", help_heading = "Simulation")]
+    disk_model: Option<DiskModel>,
+    /// The size of the disk [default: 1GiB]
+    #[arg(long, value_name = "SIZE", help_heading = "Simulation")]
+    max_disk: Option<Size>,
+    /// Kill what is still running at this time [default: 24h]
+    #[arg(long, value_name = "DURATION", help_heading = "Simulation")]
+    horizon: Option<Span>,
+    /// Kill what is still running after this much fuel [default: 20000000000]
+    #[arg(long, value_name = "N", help_heading = "Simulation")]
+    horizon_fuel: Option<u64>,
+}
+
+impl ScenarioFlags {
+    fn apply(&self, scenario: &mut Scenario) {
+        apply!(self => scenario; replace seed disk_model max_disk horizon horizon_fuel; extend send);
+    }
+}
+
+#[derive(clap::Args)]
+struct GuestFlags {
     /// From the start of a drain to the kill, or `none` to wait for ever [default: 10s]
     #[arg(long, value_name = "DURATION", help_heading = "Stopping")]
     grace: Option<Grace>,
@@ -63,19 +145,9 @@ pub struct GuestFlags {
 }
 
 impl GuestFlags {
-    /// Lists are added to, and everything else that was given is replaced.
-    pub fn apply(&self, guest: &mut Guest) {
-        macro_rules! apply {
-            (replace $($single:ident)*; extend $($list:ident)*) => {
-                // Destructured, so that a flag that is not applied does not compile.
-                let Self { $($single,)* $($list,)* } = self;
-                $(if let Some(value) = $single {
-                    guest.$single = value.clone().into();
-                })*
-                $(guest.$list.extend_from_slice($list);)*
-            };
-        }
+    fn apply(&self, guest: &mut Guest) {
         apply! {
+            self => guest;
             replace grace max_grace drain_fuel explain_after stdin restart restart_delay max_restart_delay
                 restart_reset max_restarts max_memory max_handles max_guest_size;
             extend dir read_only_dir env allow_net

@@ -27,8 +27,8 @@ pub struct CacheFlags {
 }
 
 impl CacheFlags {
-    pub fn loader(self) -> Loader {
-        let folder = self.cache_dir.or_else(|| Some(dirs::cache_dir()?.join("winddown")));
+    pub fn loader(&self) -> Loader {
+        let folder = self.cache_dir.clone().or_else(|| Some(dirs::cache_dir()?.join("winddown")));
         let loader = match folder.filter(|_| !self.no_cache) {
             Some(folder) => Loader::default().cache(folder),
             None => Loader::default(),

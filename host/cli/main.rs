@@ -1,10 +1,12 @@
 //! The `winddown` command: parsing and printing over the library.
 
+mod audience;
 mod console;
 mod flags;
 mod loading;
 mod report;
 mod run;
+mod schema;
 mod signals;
 mod wit;
 
@@ -20,12 +22,14 @@ const FAILED: u8 = 125;
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 enum Command {
-    /// Run a guest, and hold it to its deadline when it is stopped
+    /// Run a guest or a scenario, and hold each guest to its deadline when it is stopped
     Run(Box<run::Run>),
     /// Show a record as a timeline
     Report(report::Report),
     /// Write the WIT package that guests import, with its dependencies
     Wit(wit::Wit),
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
 }
 
 fn main() -> ExitCode {
@@ -43,6 +47,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Report(report) => report.execute(),
         Command::Wit(wit) => wit.execute(),
+        Command::Schema => schema::execute(),
     };
     let status = result.unwrap_or_else(|error| {
         console::error(&error);

@@ -1,16 +1,18 @@
 //! `winddown run`.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use winddown::record::{Event, World, Writer};
+use winddown::record::{Cause, World};
 use winddown::report::Terminal;
-use winddown::scenario::{Guest, Scenario, Trigger};
-use winddown::{Loader, Outcome, real};
+use winddown::scenario::Scenario;
+use winddown::sim::{Plan, Simulator};
+use winddown::{Outcome, Signal, real};
 
-use crate::flags::GuestFlags;
+use crate::audience::Audience;
+use crate::flags::Subject;
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
 use crate::{FAILED, console, signals};
@@ -21,24 +23,23 @@ const RECORD_PATIENCE: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   winddown run app.wasm --dir data::/data -- --its-own-flag
-  winddown run app.wasm --send TERM@ready+50ms --grace 2s --record run.jsonl")]
+  winddown run app.wasm --send TERM@ready+50ms --grace 2s --record run.jsonl
+  winddown run app.wasm --sim --dir data::/data --send POWER@call:12 --export-disk crashed")]
 pub struct Run {
-    /// A .wasm or .wat file: a WASI preview 1 module or a WASI 0.2 component
-    guest: PathBuf,
-
-    /// The guest's arguments. Put `--` before any that begin with a dash
-    args: Vec<String>,
-
-    /// Send a signal: TERM@200ms, INT@ready, TERM@ready+50ms, KILL@fuel:5000
-    #[arg(long, value_name = "SIG@WHEN")]
-    send: Vec<Trigger>,
+    /// Run on a simulated clock, disk and network
+    #[arg(long)]
+    sim: bool,
 
     /// Write every event to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
 
     #[command(flatten)]
-    settings: GuestFlags,
+    subject: Subject,
+
+    /// Copy the simulated disk, as the run leaves it, into this new or empty folder
+    #[arg(long, value_name = "DIR", requires = "sim", help_heading = "Simulation")]
+    export_disk: Option<PathBuf>,
 
     #[command(flatten)]
     cache: CacheFlags,
@@ -47,85 +48,62 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> Result<u8> {
         let signals = Forwarder::install().context("cannot listen for signals")?;
-        let mut scenario = Scenario::from(Guest { args: self.args, ..Guest::new(self.guest) });
-        scenario.guests.iter_mut().for_each(|guest| self.settings.apply(guest));
-        scenario.send.extend(self.send);
-
-        let outcome = run_real(&scenario, &self.cache.loader(), self.record, &signals)?;
+        let scenario = self.subject.scenario()?;
+        let outcome = if self.sim { self.simulate(&scenario)? } else { self.run(&scenario, &signals)? };
         signals.mirror(&outcome);
         Ok(outcome.status)
     }
-}
 
-fn run_real(
-    scenario: &Scenario,
-    loader: &Loader,
-    record: Option<PathBuf>,
-    signals: &Forwarder,
-) -> Result<Outcome> {
-    let run = real::Run::new(scenario, loader)?;
-    let mut audience = Audience::new(record, scenario, World::Real)?;
-    let running = signals.start(run)?;
-    if audience.record.is_some() {
-        let control = running.control();
-        // The record may be a pipe that nobody reads, and even then the run must end.
-        std::thread::Builder::new().spawn(move || {
-            control.wait_for_end();
-            std::thread::sleep(RECORD_PATIENCE);
-            console::error(&anyhow::anyhow!("the record is incomplete, as nothing is reading it"));
-            console::flush();
-            signals::exit(FAILED)
+    fn audience(&self, scenario: &Scenario, world: World) -> Result<Audience> {
+        Audience::new(self.record.as_deref(), &self.subject.file, scenario, world)
+    }
+
+    fn run(&self, scenario: &Scenario, signals: &Forwarder) -> Result<Outcome> {
+        let run = real::Run::new(scenario, &self.cache.loader())?;
+        let mut audience = self.audience(scenario, World::Real)?;
+        let running = signals.start(run)?;
+        if self.record.is_some() {
+            let control = running.control();
+            // The record may be a pipe that nobody reads, and even then the run must end.
+            std::thread::Builder::new().spawn(move || {
+                control.wait_for_end();
+                std::thread::sleep(RECORD_PATIENCE);
+                console::error(&anyhow::anyhow!("the record is incomplete, as nothing is reading it"));
+                console::flush();
+                signals::exit(FAILED)
+            })?;
+        }
+        let outcome = running.wait(|events| audience.see(events))?;
+        audience.finish().map(|()| outcome)
+    }
+
+    fn simulate(&self, scenario: &Scenario) -> Result<Outcome> {
+        if let Some(folder) = &self.export_disk {
+            let is_free =
+                !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+            ensure!(is_free, "{} is not an empty folder; give --export-disk a new one", folder.display());
+        }
+        let (simulator, plan) = (Simulator::new(scenario, &self.cache.loader())?, Plan::default());
+        let mut audience = self.audience(scenario, World::Simulated { seed: scenario.seed })?;
+        // The execution cannot be told that its output failed, or it would no longer repeat.
+        let execution = simulator.execute(&plan, |events| match audience.replay(events) {
+            Ok(()) => {}
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => signals::exit(Signal::Pipe.status()),
+            Err(error) => {
+                console::error(&anyhow::Error::new(error).context("cannot write the guest's output"));
+                console::flush();
+                signals::exit(FAILED)
+            }
         })?;
-    }
-    let outcome = running.wait(|events| audience.see(events))?;
-    audience.finish().map(|()| outcome)
-}
 
-/// The terminal and the record.
-struct Audience {
-    record: Option<(PathBuf, Writer<File>)>,
-    failure: Option<anyhow::Error>,
-}
-
-impl Audience {
-    fn new(record: Option<PathBuf>, scenario: &Scenario, world: World) -> Result<Self> {
-        let create = |path: PathBuf| {
-            let mut inputs =
-                scenario.guests.iter().flat_map(|guest| [&guest.path].into_iter().chain(&guest.stdin));
-            ensure!(
-                !inputs.any(|input| is_same(input, &path)),
-                "--record would overwrite the input {}",
-                path.display()
-            );
-            let writer = File::create(&path).and_then(|file| Writer::new(file, world));
-            writer.with_context(|| cannot_record(&path)).map(|writer| (path, writer))
-        };
-        Ok(Self { record: record.map(create).transpose()?, failure: None })
-    }
-
-    fn see(&mut self, events: &[Event]) {
-        let text: String = events.iter().filter_map(|event| Terminal::Live.render(event)).collect();
-        if !text.is_empty() {
-            console::print(text);
+        if matches!(execution.outcome.cause, Cause::Exit { code: 1.. } | Cause::Trap(_)) {
+            let denials = simulator.ungranted_paths(&plan)?;
+            denials.iter().filter_map(|denial| Terminal::Live.render(denial)).for_each(console::print);
         }
-        // A record with a gap would mislead, so the first failure ends it. The guests carry on.
-        if let Some((path, writer)) = &mut self.record
-            && let Err(error) = writer.write(events)
-        {
-            self.failure = Some(anyhow::Error::new(error).context(cannot_record(path)));
-            self.record = None;
+        if let Some(folder) = &self.export_disk {
+            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+            simulator.export(&execution.disk, folder)?;
         }
+        audience.finish().map(|()| execution.outcome)
     }
-
-    fn finish(self) -> Result<()> {
-        self.failure.map_or(Ok(()), Err)
-    }
-}
-
-fn cannot_record(path: &Path) -> String {
-    format!("cannot write the record {} (choose another with --record)", path.display())
-}
-
-fn is_same(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| a.is_file() && b.canonicalize().is_ok_and(|b| a == b))
 }

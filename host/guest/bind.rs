@@ -34,6 +34,11 @@ impl<'a, T: View> Interface<'a, T> {
         Self::new(linker, &format!("wasi:{name}@{WASI_VERSION}"))
     }
 
+    /// For functions whose types do not matter.
+    pub(crate) fn untyped(&mut self) -> &mut LinkerInstance<'a, T> {
+        &mut self.0
+    }
+
     /// A function that returns a value at once.
     pub(crate) fn function<P, R>(
         &mut self,

@@ -92,6 +92,8 @@ pub(crate) struct Context {
     pub(crate) guest: GuestId,
     pub(super) run: Arc<dyn Run>,
     pub(crate) vitals: Arc<Vitals>,
+    /// Fuel that is not counted, because instantiating costs more on some machines than on others.
+    pub(super) free_fuel: u64,
     pub(super) max_memory: u64,
     pub(super) memory_used: u64,
     pub(super) max_handles: u32,
@@ -114,6 +116,8 @@ impl Context {
         Self {
             guest,
             run,
+            // Instantiating copies no more than the file holds.
+            free_fuel: vitals.wasm.len() as u64,
             vitals,
             max_memory: settings.max_memory.0,
             memory_used: 0,
@@ -157,6 +161,10 @@ impl Context {
     pub(crate) fn deny(&mut self, what: &str, grant: Option<Net>) {
         let grant = grant.map(|net| format!("--allow-net {net}"));
         self.emit_once(format!("denied {}", label(what)), Kind::Denied { what: label(what), grant });
+    }
+
+    pub(crate) fn not_simulated(&mut self, what: &str) {
+        self.emit_once(format!("not simulated {}", label(what)), Kind::NotSimulated { what: label(what) });
     }
 
     pub(super) fn meet_limit(&mut self, limit: Limit) {

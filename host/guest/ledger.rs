@@ -150,17 +150,9 @@ impl Ledger {
 
     /// The guest's path for `relative` under the folder `base`.
     pub(crate) fn path(&self, base: Key, relative: &str) -> Arc<str> {
-        /// As `PATH_MAX`. A longer path cannot be opened, but can be reached a folder at a time.
-        const MAX_BYTES: usize = 4096;
-        let base = match self.thing(base) {
-            Some(Thing::File { path }) => path,
-            _ => "?",
-        };
-        let relative = &relative[..relative.floor_char_boundary(MAX_BYTES)];
-        match (&base[..base.floor_char_boundary(MAX_BYTES)], relative) {
-            (base, "" | ".") => base.into(),
-            (".", relative) => relative.into(),
-            (base, relative) => [base.trim_end_matches('/'), "/", relative].concat().into(),
+        match self.thing(base) {
+            Some(Thing::File { path }) => join(path, relative),
+            _ => join(".", relative),
         }
     }
 
@@ -251,5 +243,16 @@ impl Ledger {
             Wait { duration: now.saturating_sub(*since), on }
         });
         Snapshot { backtrace, wait, open_omitted: count - open.len(), open, unread: Vec::new() }
+    }
+}
+
+/// A path for reports, cut to a length that is safe to keep.
+pub(crate) fn join(base: &str, relative: &str) -> Arc<str> {
+    /// As `PATH_MAX`. A longer path cannot be opened, but can be reached a folder at a time.
+    const MAX_BYTES: usize = 4096;
+    match [base, relative].map(|part| &part[..part.floor_char_boundary(MAX_BYTES)]) {
+        [base, "" | "."] => base.into(),
+        [".", relative] => relative.into(),
+        [base, relative] => [base.trim_end_matches('/'), "/", relative].concat().into(),
     }
 }

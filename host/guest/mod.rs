@@ -11,7 +11,7 @@ mod http;
 mod inspect;
 mod io;
 pub(crate) mod ledger;
-mod limits;
+pub(crate) mod limits;
 mod load;
 pub(crate) mod network;
 mod preview_1;

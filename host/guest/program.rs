@@ -168,15 +168,28 @@ impl<T: View> Program<T> {
         match &self.entry {
             Entry::Module(module) => {
                 let instance = module.instantiate_async(&mut *store).await?;
+                start_counting(store)?;
                 let start = instance.get_typed_func::<(), ()>(&mut *store, "_start")?;
                 start.call_async(store, ()).await.map(|()| 0)
             }
             Entry::Component(component) => {
                 let command = component.instantiate_async(&mut *store).await?;
+                start_counting(store)?;
                 command.wasi_cli_run().call_run(store).await.map(|result| result.is_err().into())
             }
         }
     }
+}
+
+/// Ends the free fuel of instantiation, and begins a fresh slice.
+fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
+    if store.engine().get_consume_fuel() {
+        let left = store.get_fuel()?;
+        let context = &mut store.data_mut().state().context;
+        context.free_fuel = context.free_fuel.min(u64::MAX - left);
+        store.set_fuel(left)?;
+    }
+    Ok(())
 }
 
 fn link_module<T: View>(module: &wasmtime::Module) -> Result<Entry<T>, Problem> {
@@ -222,7 +235,7 @@ fn watch<T: View>(mut store: StoreContextMut<'_, T>, transition: CallHook, meter
     if metered && transition.entering_host() {
         let burned = u64::MAX - store.get_fuel()?;
         let context = &store.data_mut().state().context;
-        context.run.burned(context.guest, burned);
+        context.run.burned(context.guest, burned.saturating_sub(context.free_fuel));
     }
     let context = &mut store.data_mut().state().context;
     if context.vitals.is_killed() && !matches!(transition, CallHook::ReturningFromWasm) {

@@ -11,7 +11,7 @@ use crate::scenario::{Guest, Variable};
 
 const MAX_STDIN_BYTES: u64 = 1 << 30;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Provisions {
     /// With the program's name first.
     pub(crate) arguments: Vec<String>,

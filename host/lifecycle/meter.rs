@@ -12,6 +12,8 @@ use crate::record::nanos;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Meter {
     fuel: u64,
+    /// The part of `fuel` that is certainly in the past.
+    settled: u64,
     calls: u64,
     /// When the guest will have burned all of `fuel`.
     until: Duration,
@@ -19,8 +21,8 @@ pub(crate) struct Meter {
 
 impl Meter {
     /// Notes that the guest's total will be `fuel` by the time `until`.
-    pub(crate) fn burn(&mut self, fuel: u64, until: Duration) {
-        (self.fuel, self.until) = (fuel, until);
+    pub(crate) fn burn(&mut self, now: Duration, fuel: u64, until: Duration) {
+        (self.settled, self.fuel, self.until) = (self.fuel_at(now), fuel, until);
     }
 
     /// Notes that the guest makes a host call once it has burned its fuel.
@@ -33,7 +35,7 @@ impl Meter {
     }
 
     pub(crate) fn fuel_at(&self, now: Duration) -> u64 {
-        self.fuel.saturating_sub(nanos::of(self.until.saturating_sub(now)))
+        self.fuel.saturating_sub(nanos::of(self.until.saturating_sub(now))).max(self.settled)
     }
 
     /// When the total reaches `fuel`, if the guest has got that far. It may be in the past.

@@ -49,6 +49,15 @@ pub(crate) enum Action {
 pub(crate) struct Outbox {
     pub(crate) events: Vec<Event>,
     pub(crate) actions: VecDeque<Action>,
+    /// The time of the latest event.
+    latest: Duration,
+}
+
+impl Outbox {
+    fn emit(&mut self, kind: Kind, guest: Option<Arc<str>>, at: Duration) {
+        self.latest = self.latest.max(at);
+        self.events.push(Event { kind, guest, at: self.latest });
+    }
 }
 
 /// One guest's moment with the supervisor: the time, and where its decisions go.
@@ -61,7 +70,7 @@ pub(crate) struct Turn<'a> {
 
 impl Turn<'_> {
     pub(crate) fn emit(&mut self, kind: Kind) {
-        self.outbox.events.push(Event { kind, guest: Some(self.name.clone()), at: self.now });
+        self.outbox.emit(kind, Some(self.name.clone()), self.now);
     }
 
     fn ask(&mut self, action: impl FnOnce(GuestId) -> Action) {

@@ -12,6 +12,7 @@ pub(super) struct Schedule {
     pending: Vec<Trigger>,
     started: Option<Duration>,
     ready: Option<Duration>,
+    done: Option<Duration>,
     /// What earlier lives used, since counts add up over lives.
     past_fuel: u64,
     past_calls: u64,
@@ -28,6 +29,10 @@ impl Schedule {
 
     pub(super) fn note_ready(&mut self, now: Duration) {
         self.ready.get_or_insert(now);
+    }
+
+    pub(super) fn note_done(&mut self, now: Duration) {
+        self.done.get_or_insert(now);
     }
 
     pub(super) fn ready_at(&self) -> Option<Duration> {
@@ -48,6 +53,7 @@ impl Schedule {
         let due = |when| match when {
             When::Time(delay) => self.started?.checked_add(delay.0),
             When::Ready(delay) => self.ready?.checked_add(delay.0),
+            When::Done(delay) => self.done?.checked_add(delay.0),
             When::Fuel(fuel) => meter?.time_of_fuel(fuel.saturating_sub(self.past_fuel)),
             When::Call(call) => meter?.time_of_call(call.saturating_sub(self.past_calls)),
             When::Exit => None,
@@ -73,9 +79,5 @@ impl Schedule {
         let position =
             self.pending.iter().position(|trigger| matches!(trigger.stimulus, Stimulus::Power(_)))?;
         Some(self.pending.remove(position).stimulus)
-    }
-
-    pub(super) fn unsent(&self) -> &[Trigger] {
-        &self.pending
     }
 }

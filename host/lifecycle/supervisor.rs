@@ -9,7 +9,7 @@ use super::restart::{Backoff, Next};
 use super::schedule::Schedule;
 use super::{Action, GuestId, Life, Meter, Outbox, Remains, Turn, earliest};
 use crate::Signal;
-use crate::record::{Cause, Event, Kind};
+use crate::record::{Cause, Kind};
 use crate::scenario::{Scenario, Stimulus, Trigger};
 
 /// How long a stopped guest's file operations may take to return.
@@ -23,8 +23,6 @@ pub struct Outcome {
     pub status: u8,
     /// The cause of that status.
     pub cause: Cause,
-    /// Timed events whose moment never came.
-    pub unsent: Vec<Trigger>,
 }
 
 #[derive(Debug)]
@@ -37,6 +35,8 @@ pub(crate) struct Supervisor {
     schedule: Schedule,
     stopping: bool,
     not_ready: usize,
+    /// Scripted clients that still have work to do.
+    busy_clients: usize,
     /// Guests that will not live again, in the order in which they finished.
     finished: Vec<GuestId>,
 }
@@ -112,6 +112,7 @@ impl Supervisor {
             schedule: schedule(&scenario.send, None),
             stopping: false,
             not_ready: count,
+            busy_clients: scenario.clients.len(),
             finished: Vec::new(),
         }
     }
@@ -153,14 +154,32 @@ impl Supervisor {
             self.not_ready -= 1;
             if self.not_ready == 0 {
                 self.schedule.note_ready(now);
+                self.note_if_done(now);
             }
         }
+        let slot = &mut self.guests[guest];
         let due = slot.next_due();
         if due != slot.on_agenda {
             if let Some(old) = std::mem::replace(&mut slot.on_agenda, due) {
                 self.agenda.remove(&(old, guest));
             }
             self.agenda.extend(due.map(|due| (due, guest)));
+        }
+    }
+
+    /// A scripted client has done its work.
+    pub(crate) fn client_done(&mut self, now: Duration) {
+        self.busy_clients -= 1;
+        self.note_if_done(now);
+    }
+
+    fn note_if_done(&mut self, now: Duration) {
+        if self.not_ready + self.busy_clients == 0 {
+            self.schedule.note_done(now);
+            for guest in 0..self.guests.len() {
+                self.guests[guest].schedule.note_done(now);
+                self.settle(guest, now);
+            }
         }
     }
 
@@ -267,11 +286,11 @@ impl Supervisor {
 
     /// Records something that concerns no one guest.
     pub(crate) fn emit(&mut self, kind: Kind, now: Duration) {
-        self.outbox.events.push(Event { kind, guest: None, at: now });
+        self.outbox.emit(kind, None, now);
     }
 
     /// The guest's code stopped at the time `stopped`. Only the first report of a life counts.
-    pub(crate) fn ended(&mut self, guest: GuestId, stopped: Duration, now: Duration, remains: Remains) {
+    pub(crate) fn ended(&mut self, guest: GuestId, stopped: Duration, remains: Remains) {
         let slot = &mut self.guests[guest];
         if slot.life.has_ended() {
             return;
@@ -281,7 +300,7 @@ impl Supervisor {
         slot.last = Some(LastLife { cause: ending.cause.clone(), failed: ending.failed, lasted });
         slot.schedule.note_end(stopped, &slot.life.meter);
         self.schedule.note_end(stopped, &slot.life.meter);
-        self.with_life(guest, now, |_, turn| turn.emit(Kind::Ended(Box::new(ending))));
+        self.with_life(guest, stopped, |_, turn| turn.emit(Kind::Ended(Box::new(ending))));
     }
 
     /// All that the ended guest held is closed, so it may live again.
@@ -331,11 +350,6 @@ impl Supervisor {
         let lives = self.finished.iter().filter_map(|guest| self.guests[*guest].last.as_ref());
         let cause = lives.map(|last| &last.cause).find(|cause| cause.status() != 0);
         let cause = cause.cloned().unwrap_or(Cause::Exit { code: 0 });
-        let schedules = [&self.schedule].into_iter().chain(self.guests.iter().map(|slot| &slot.schedule));
-        Outcome {
-            status: cause.status(),
-            cause,
-            unsent: schedules.flat_map(Schedule::unsent).copied().collect(),
-        }
+        Outcome { status: cause.status(), cause }
     }
 }

@@ -18,6 +18,7 @@ use std::net::SocketAddr;
 
 pub(crate) use self::client::Client;
 pub(crate) use self::server::Server;
+use crate::record::Kind;
 use crate::record::request::{Ended, Received, Sent};
 
 /// Something that a peer has for the record.
@@ -26,6 +27,16 @@ pub(crate) enum Report {
     Sent(Sent),
     Ended(Ended),
     Received(Received),
+}
+
+impl From<Report> for Kind {
+    fn from(report: Report) -> Self {
+        match report {
+            Report::Sent(sent) => Self::RequestSent(sent),
+            Report::Ended(ended) => Self::RequestEnded(ended),
+            Report::Received(received) => Self::RequestReceived(received),
+        }
+    }
 }
 
 /// TCP that never blocks. A call that fails with [`io::ErrorKind::WouldBlock`] earns its peer another poll

@@ -5,12 +5,14 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tokio::sync::watch;
 use wasmtime::Engine;
 
+use super::crowd::{Crowd, Progress};
 use super::life::{Launcher, Remote};
 use crate::guest::Run;
 use crate::lifecycle::{Action, GuestId, Life, Remains, Supervisor, Turn, earliest};
-use crate::record::{Cause, Event};
+use crate::record::{Cause, Event, Kind};
 use crate::{Error, Outcome, Signal, lock};
 
 /// While a guest computes, it is made to yield this often so that its timers and sockets are served.
@@ -43,7 +45,15 @@ struct State {
     /// When the timer thread will next wake by itself.
     alarm: Option<Duration>,
     observer_is_waiting: bool,
+    /// Tells the scripted peers how far the guests have got, for as long as they have more to report.
+    crowd: Option<watch::Sender<Progress>>,
     failure: Option<Error>,
+}
+
+impl State {
+    fn is_over(&self) -> bool {
+        self.supervisor.is_finished() && self.crowd.is_none()
+    }
 }
 
 impl Driver {
@@ -51,6 +61,7 @@ impl Driver {
         engine: Engine,
         supervisor: Supervisor,
         launchers: Vec<Launcher>,
+        crowd: Option<Crowd>,
     ) -> Result<Arc<Self>, Error> {
         let remotes = vec![None; launchers.len()];
         let driver = Arc::new_cyclic(|this| Self {
@@ -63,6 +74,7 @@ impl Driver {
                 remotes,
                 alarm: None,
                 observer_is_waiting: false,
+                crowd: None,
                 failure: None,
             }),
             timer: Condvar::new(),
@@ -72,11 +84,41 @@ impl Driver {
             computing: AtomicUsize::new(0),
             ticking: AtomicBool::new(false),
         });
+        crowd.map(|crowd| driver.seat(crowd)).transpose()?;
         driver.supervise(Supervisor::tick);
         let timer = driver.clone();
         // tokio's timers round up to a millisecond and stop while a guest spins, so deadlines have a thread.
         let spawned = thread::Builder::new().name("deadlines".into()).spawn(move || timer.keep_time());
         spawned.map(|_| driver.clone()).map_err(Error::host).inspect_err(|_| driver.abort())
+    }
+
+    fn seat(self: &Arc<Self>, crowd: Crowd) -> Result<(), Error> {
+        let (sender, progress) = watch::channel(Progress::default());
+        lock(&self.state).crowd = Some(sender);
+        let driver = self.clone();
+        let run = move || {
+            crowd.run(&driver, &progress);
+            let mut state = lock(&driver.state);
+            state.crowd = None;
+            driver.dispatch(&mut state);
+        };
+        thread::Builder::new().name("peers".into()).spawn(run).map(drop).map_err(Error::host)
+    }
+
+    pub(super) fn began(&self) -> Instant {
+        self.began
+    }
+
+    /// Records an event of the scripted peers.
+    pub(super) fn emit(&self, kind: Kind) {
+        drop(self.wait_until(&self.room, |State { supervisor, .. }| {
+            supervisor.outbox.events.len() < MAX_UNSEEN_EVENTS || supervisor.is_finished()
+        }));
+        self.supervise(|supervisor, now| supervisor.emit(kind, now));
+    }
+
+    pub(super) fn client_done(&self) {
+        self.supervise(Supervisor::client_done);
     }
 
     /// Lets the supervisor act, and carries out what it decides.
@@ -91,6 +133,10 @@ impl Driver {
             self.carry_out(state, action);
         }
         let finished = state.supervisor.is_finished();
+        if let Some(crowd) = &state.crowd {
+            let progress = Progress { ready: state.supervisor.ready_at().is_some(), finished };
+            crowd.send_if_modified(|known| std::mem::replace(known, progress) != progress);
+        }
         let due = state.supervisor.next_due();
         if finished || earliest([due, state.alarm]) != state.alarm {
             state.alarm = due;
@@ -103,6 +149,7 @@ impl Driver {
         }
         if finished {
             self.end.notify_all();
+            self.room.notify_all();
         }
     }
 
@@ -124,7 +171,7 @@ impl Driver {
             }
             Action::Abandon(guest) => {
                 if let Some(remote) = &remotes[guest] {
-                    supervisor.ended(guest, now, now, remote.vitals.remains(now));
+                    supervisor.ended(guest, now, remote.vitals.remains(now));
                 }
                 supervisor.stalled(guest, now);
             }
@@ -154,7 +201,7 @@ impl Driver {
         if let Err(error) = lived {
             state.failure.get_or_insert(error);
             state.supervisor.kill_all(&KILLED, now);
-            state.supervisor.ended(guest, now, now, Remains::default());
+            state.supervisor.ended(guest, now, Remains::default());
         }
         state.supervisor.reaped(guest, now);
     }
@@ -195,7 +242,7 @@ impl Driver {
     }
 
     pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
-        self.supervise(|supervisor, now| supervisor.ended(guest, stopped, now, remains));
+        self.supervise(|supervisor, _| supervisor.ended(guest, stopped, remains));
     }
 
     pub(super) fn signal(&self, signal: Signal) {
@@ -209,7 +256,7 @@ impl Driver {
     /// Replaces `events` with the next ones. Returns false once there will be no more.
     pub(super) fn next_events(&self, events: &mut Vec<Event>) -> bool {
         let mut state = self.wait_until(&self.observer, |state| {
-            let has_news = !state.supervisor.outbox.events.is_empty() || state.supervisor.is_finished();
+            let has_news = !state.supervisor.outbox.events.is_empty() || state.is_over();
             state.observer_is_waiting = !has_news;
             has_news
         });
@@ -254,7 +301,7 @@ impl Run for Driver {
 
     fn burned(&self, guest: GuestId, fuel: u64) {
         self.supervise(|supervisor, now| {
-            supervisor.with_meter(guest, now, |meter| meter.burn(fuel, now));
+            supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
             // Here and not on the timer thread, so that the guest gets no further than this slice.
             if supervisor.next_due().is_some_and(|due| due <= now) {
                 supervisor.tick(now);

@@ -3,18 +3,22 @@
 //! Each life has a thread and a small tokio runtime to itself. The OS then shares the cores out, file
 //! operations need no hand-off to another thread, and dropping the runtime is an exact reaping.
 
+mod crowd;
 mod driver;
 mod life;
 mod outlet;
+pub(crate) mod peers;
 mod wasi;
 
 use std::sync::Arc;
 
 use wasmtime::Engine;
 
+use self::crowd::Crowd;
 use self::driver::Driver;
 use self::life::Launcher;
 use self::outlet::Outlets;
+pub use self::peers::PeerError;
 use crate::guest::{Program, Provisions, Source, engine_config};
 use crate::lifecycle::Supervisor;
 use crate::record::Event;
@@ -29,6 +33,7 @@ pub struct Run {
     engine: Engine,
     supervisor: Supervisor,
     launchers: Vec<Launcher>,
+    crowd: Option<Crowd>,
 }
 
 impl Run {
@@ -56,12 +61,18 @@ impl Run {
             inherits_stdin: scenario.guests.len() == 1,
         };
         let launchers = scenario.guests.iter().zip(provisions).zip(programs).map(launcher).collect();
-        Ok(Self { engine, supervisor: Supervisor::new(scenario, &[], metered), launchers })
+        Ok(Self {
+            engine,
+            supervisor: Supervisor::new(scenario, &[], metered),
+            launchers,
+            crowd: Crowd::gather(scenario)?,
+        })
     }
 
     /// Starts the clock and the guests.
     pub fn start(self) -> Result<Running, Error> {
-        Driver::start(self.engine, self.supervisor, self.launchers).map(|driver| Running { driver })
+        Driver::start(self.engine, self.supervisor, self.launchers, self.crowd)
+            .map(|driver| Running { driver })
     }
 }
 

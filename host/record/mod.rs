@@ -5,18 +5,22 @@
 mod ending;
 mod file;
 pub(crate) mod nanos;
+mod output;
+pub mod request;
 mod snapshot;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use self::ending::{Cause, Deadline, Drained, Ending, Limit, Trap};
 pub use self::file::{Header, ReadError, Reader, World, Writer};
+pub use self::output::Stream;
 pub use self::snapshot::{Frame, Handle, Snapshot, SocketState, Thing, Wait};
 use crate::Signal;
-use crate::scenario::Stimulus;
+use crate::scenario::{IoError, Stimulus};
 
 /// One thing that happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +106,11 @@ pub enum Kind {
         /// The flag that would grant it, if there is one.
         grant: Option<String>,
     },
+    /// The guest used something that the simulator lacks, and was denied it. Once a life for each thing.
+    NotSimulated {
+        /// What it used.
+        what: String,
+    },
     /// The guest was refused more of something. Once a life for each limit.
     Limit(Limit),
     /// A fault was injected.
@@ -109,6 +118,29 @@ pub enum Kind {
         /// The fault, as `--send` spells it.
         fault: Stimulus,
     },
+    /// An injected error struck a file operation.
+    IoFailed {
+        /// The error that the guest saw.
+        error: IoError,
+        /// What it was doing: `open`, `read`, `write`, `sync`, `rename`, `remove` and so on.
+        operation: String,
+        /// To which file.
+        path: Arc<str>,
+    },
+    /// A simulated guest wrote to one of its outputs.
+    Output {
+        /// Which.
+        stream: Stream,
+        /// What it wrote.
+        #[serde(rename = "text", with = "output")]
+        bytes: Bytes,
+    },
+    /// A scripted client began to send a request.
+    RequestSent(request::Sent),
+    /// A scripted client's request is over.
+    RequestEnded(request::Ended),
+    /// A request reached a scripted server.
+    RequestReceived(request::Received),
     /// The guest has only slept and polled for as long as `explain-after` allows.
     Idle {
         /// For how long.

@@ -7,7 +7,8 @@ use anstyle::{AnsiColor, Style};
 
 use super::words::{self, Plain, count, list, roughly};
 use crate::Signal;
-use crate::record::{Cause, Deadline, Drained, Ending, Event, Frame, Handle, Kind, Snapshot, Thing};
+use crate::record::request::Outcome;
+use crate::record::{Cause, Deadline, Drained, Ending, Event, Frame, Handle, Kind, Snapshot, Stream, Thing};
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const NOTICE: Style = AnsiColor::Yellow.on_default();
@@ -97,6 +98,38 @@ impl Terminal {
                     .map(|grant| format!("; allow it with {}", Plain(grant)))
                     .unwrap_or_default();
                 story(NOTICE, format!("was denied {}{advice}", Plain(what)))
+            }
+            Kind::NotSimulated { what } => {
+                story(NOTICE, format!("was denied {}, which is not simulated", Plain(what)))
+            }
+            Kind::IoFailed { error, operation, path } => {
+                story(NOTICE, format!("failed to {} {} with {error}", Plain(operation), Plain(path)))
+            }
+            Kind::Output { stream, bytes } => {
+                let text = String::from_utf8_lossy(bytes);
+                let stream = if *stream == Stream::Stdout { "stdout" } else { "stderr" };
+                story(
+                    PLAIN,
+                    format!("{DIM}{stream}:{DIM:#} {}", Plain(text.strip_suffix('\n').unwrap_or(&text))),
+                )
+            }
+            Kind::RequestSent(sent) => {
+                story(PLAIN, format!("{} sent {}", Plain(&sent.client), Plain(&sent.label)))
+            }
+            Kind::RequestReceived(received) => {
+                story(PLAIN, format!("{} received {}", Plain(&received.server), Plain(&received.label)))
+            }
+            Kind::RequestEnded(ended) => {
+                let style = if is_notable(&event.kind) { BAD } else { PLAIN };
+                story(
+                    style,
+                    format!(
+                        "{}'s {} {}",
+                        Plain(&ended.client),
+                        Plain(&ended.label),
+                        words::outcome(&ended.outcome)
+                    ),
+                )
             }
             Kind::Limit(limit) => story(NOTICE, format!("reached its limit of {}", words::limit(*limit))),
             Kind::Fault { fault } => story(
@@ -246,6 +279,13 @@ fn is_notable(kind: &Kind) -> bool {
         Kind::Started { .. } | Kind::Ready | Kind::SignalRead { .. } => false,
         // The ending sums these up.
         Kind::TaskStarted(_) | Kind::TaskFinished(_) | Kind::TaskLost(_) => false,
+        Kind::Output { .. } | Kind::IoFailed { .. } | Kind::RequestSent(_) | Kind::RequestReceived(_) => {
+            false
+        }
+        // A server that is not there is no news, but one that took a request and dropped it is.
+        Kind::RequestEnded(ended) => {
+            ended.sent_whole && !matches!(ended.outcome, Outcome::Answered { .. } | Outcome::Aborted)
+        }
         Kind::Signal { heard, .. } => *heard,
         Kind::Check { always, .. } => *always,
         Kind::Ended(ending) => match ending.cause {

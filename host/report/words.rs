@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 use std::time::Duration;
 
+use crate::record::request::Outcome;
 use crate::record::{Frame, Limit, SocketState, Thing};
 use crate::scenario::Size;
 
@@ -54,6 +55,22 @@ pub(super) fn limit(limit: Limit) -> String {
     match limit {
         Limit::MaxMemory(bytes) => format!("--max-memory {}", Size(bytes)),
         Limit::MaxHandles(handles) => format!("--max-handles {handles}"),
+    }
+}
+
+pub(super) fn outcome(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Answered { status: Some(status), .. } => format!("was answered with {status}"),
+        Outcome::Answered { status: None, reply } => format!("was answered with \"{}\"", Plain(reply)),
+        Outcome::Refused => "was refused".into(),
+        Outcome::Reset => "was reset".into(),
+        Outcome::Closed => "was closed with no reply".into(),
+        Outcome::CutShort => "was closed in the middle of its reply".into(),
+        Outcome::TimedOut => "timed out".into(),
+        Outcome::Aborted => "was aborted, as scripted".into(),
+        Outcome::Malformed { reason } => format!("got a malformed reply: {}", Plain(reason)),
+        Outcome::Failed { reason } => format!("failed: {}", Plain(reason)),
+        Outcome::Unanswered => "was never answered".into(),
     }
 }
 

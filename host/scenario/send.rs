@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::text::{invalid, suggest, written_as_text};
+use super::text::{invalid, keywords, suggest, written_as_text};
 use super::{InvalidSetting, Span};
 use crate::Signal;
 
@@ -44,13 +44,14 @@ pub enum Fault {
     Freeze(Span),
 }
 
-/// An error that can be injected into file operations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum IoError {
-    /// `EIO`: the device failed.
-    Io,
-    /// `ENOSPC`: the disk is full.
-    NoSpace,
+keywords! {
+    /// An error that can be injected into file operations.
+    pub enum IoError {
+        /// The device failed.
+        Io = "EIO",
+        /// The disk is full.
+        NoSpace = "ENOSPC",
+    }
 }
 
 /// A moment in a guest's run. Time, fuel and calls add up over its lives.
@@ -60,6 +61,8 @@ pub enum When {
     Time(Span),
     /// `ready` or `ready+50ms`: this long after it is first ready.
     Ready(Span),
+    /// `done` or `done+1s`: this long after the guests are ready and every scripted client has done its work.
+    Done(Span),
     /// `fuel:5000`: once it has burned this much fuel.
     Fuel(u64),
     /// `call:12`: just before this host call, counting from 1. Simulated only.
@@ -129,12 +132,14 @@ impl FromStr for When {
         match (word.trim().to_ascii_lowercase().as_str(), rest.split_at_checked(1)) {
             ("ready", None) => Ok(Self::Ready(Span::default())),
             ("ready", Some(("+", delay))) => delay.trim().parse().map(Self::Ready),
+            ("done", None) => Ok(Self::Done(Span::default())),
+            ("done", Some(("+", delay))) => delay.trim().parse().map(Self::Done),
             ("fuel", Some((":", fuel))) => count(fuel).map(Self::Fuel),
             ("call", Some((":", call))) => count(call).map(Self::Call),
             ("exit", None) => Ok(Self::Exit),
             _ => invalid!(
                 "`{text}` is not a moment; {}",
-                suggest(text, &["200ms", "ready", "ready+50ms", "fuel:5000", "call:12", "exit"])
+                suggest(text, &["200ms", "ready", "ready+50ms", "done", "fuel:5000", "call:12", "exit"])
             ),
         }
     }
@@ -157,11 +162,7 @@ impl fmt::Display for Stimulus {
             Self::Power(None) => f.write_str("POWER"),
             Self::Power(Some(choice)) => write!(f, "POWER:{choice}"),
             Self::Fault(Fault::Io { error, lasting }) => {
-                let name = match error {
-                    IoError::Io => "EIO",
-                    IoError::NoSpace => "ENOSPC",
-                };
-                write!(f, "{name}{}", if *lasting { ":lasting" } else { "" })
+                write!(f, "{error}{}", if *lasting { ":lasting" } else { "" })
             }
             Self::Fault(Fault::Memory) => f.write_str("NOMEM"),
             Self::Fault(Fault::Freeze(span)) => write!(f, "FREEZE:{span}"),
@@ -175,6 +176,8 @@ impl fmt::Display for When {
             Self::Time(time) => time.fmt(f),
             Self::Ready(delay) if delay.0.is_zero() => f.write_str("ready"),
             Self::Ready(delay) => write!(f, "ready+{delay}"),
+            Self::Done(delay) if delay.0.is_zero() => f.write_str("done"),
+            Self::Done(delay) => write!(f, "done+{delay}"),
             Self::Fuel(fuel) => write!(f, "fuel:{fuel}"),
             Self::Call(call) => write!(f, "call:{call}"),
             Self::Exit => f.write_str("exit"),

@@ -1,7 +1,6 @@
 //! The small values that the disk's calls take and return.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub use crate::scenario::DiskModel;
 
 /// Nanoseconds since the Unix epoch.
 pub type Timestamp = u64;
@@ -15,17 +14,6 @@ impl InodeId {
     pub fn number(self) -> u64 {
         self.0
     }
-}
-
-/// What a sync promises about names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum DiskModel {
-    /// Syncing a file also lands its creation and its parents'.
-    #[default]
-    Linux,
-    /// Only a sync of its directory lands a name.
-    Posix,
 }
 
 /// A disk's crash model and limits.

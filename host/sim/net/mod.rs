@@ -132,6 +132,7 @@ impl Network {
     }
 
     /// Closes all of an owner's sockets, as its exit or a kill does.
+    #[cfg(test)]
     pub(crate) fn close_all(&mut self, owner: Owner) {
         // Oldest first, so that a listener resets its unaccepted connections before they are reached.
         while let Some(id) = self.oldest_of(owner) {
@@ -144,6 +145,11 @@ impl Network {
         while let Some(id) = self.oldest_of(owner) {
             self.remove(id, Parting::Silent);
         }
+    }
+
+    /// Whether [`Self::next_woken`] has an owner to give.
+    pub(crate) fn has_woken(&self) -> bool {
+        !self.woken.is_empty()
     }
 
     /// Takes the lowest owner that has a socket which may have become ready since it was last taken.

@@ -1,0 +1,220 @@
+//! The simulated machine as plain data: its clock, its cores, its disk and its network.
+//!
+//! Each guest has a core of its own. Between host calls it cannot affect anything, so it runs ahead
+//! of the clock, and at its next call it waits for whatever was due in the meantime.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use twox_hash::XxHash3_128;
+
+use super::disk::{Disk, Timestamp};
+use super::net::Network;
+use crate::lifecycle::{GuestId, Supervisor, earliest};
+use crate::record::{Kind, nanos};
+use crate::scenario::{Fault, IoError};
+
+/// What a host call costs, in fuel and so in nanoseconds.
+const CALL_COST: u64 = 1_000;
+const DAY: Timestamp = 24 * 60 * 60 * 1_000_000_000;
+/// 1 January 2030, the date under seed 0. Other seeds are up to `DATES` days later.
+const FIRST_DATE: Timestamp = 21_915 * DAY;
+const DATES: u64 = 365;
+/// The time of every file that was there before the run.
+pub(super) const SEEDED_AT: Timestamp = FIRST_DATE - DAY;
+/// A guest pauses for the observer once this much output or this many events have piled up.
+const MAX_UNSEEN_BYTES: usize = 1 << 20;
+const MAX_UNSEEN_EVENTS: usize = 1 << 10;
+
+/// A guest or, from the number of guests up, a scripted peer.
+pub(super) type Actor = usize;
+
+pub(super) struct Machine {
+    pub(super) now: Duration,
+    pub(super) supervisor: Supervisor,
+    pub(super) disk: Disk,
+    pub(super) net: Network,
+    pub(super) agenda: Agenda,
+    pub(super) cores: Vec<Core>,
+    pub(super) seed: u64,
+    pub(super) horizon: Duration,
+    /// The fuel of all lives, with that of their host calls.
+    pub(super) fuel: u64,
+    pub(super) calls: u64,
+    pub(super) unseen_bytes: usize,
+    pub(super) wanted_folders: Vec<String>,
+}
+
+/// One guest's place in time. It is reset for each life.
+#[derive(Debug, Default)]
+pub(super) struct Core {
+    /// How far the guest has run.
+    clock: Duration,
+    fuel: u64,
+    /// The cost of its latest call, which passes before it computes again.
+    owed: u64,
+    frozen_until: Duration,
+    /// Its earliest timer, while it waits.
+    alarm: Option<Duration>,
+    blocked: bool,
+    pub(super) io_fault: Option<IoFault>,
+}
+
+/// An injected error that is waiting for a file operation.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct IoFault {
+    pub(super) error: IoError,
+    pub(super) lasting: bool,
+    /// The disk has already taken the start of a write.
+    pub(super) full: bool,
+}
+
+impl Machine {
+    /// The wall clock.
+    pub(super) fn date(&self) -> Timestamp {
+        (FIRST_DATE + self.seed % DATES * DAY).saturating_add(nanos::of(self.now))
+    }
+
+    /// A seed that depends on the execution's and on `purpose`, and on nothing else.
+    pub(super) fn derive_seed(&self, purpose: [u64; 2]) -> u128 {
+        XxHash3_128::oneshot_with_seed(self.seed, purpose.map(u64::to_le_bytes).as_flattened())
+    }
+
+    /// The guest has asked a decoy folder for `path`. Each of the first few folders is recorded once.
+    pub(super) fn want_path(&mut self, guest: GuestId, path: &str) {
+        const MAX_ADVISED: usize = 3;
+        let folder = path.trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder);
+        let grant = format!("--dir FOLDER::{}", if folder.is_empty() { "/" } else { folder });
+        if self.wanted_folders.len() < MAX_ADVISED && !self.wanted_folders.contains(&grant) {
+            self.wanted_folders.push(grant.clone());
+            self.emit(guest, Kind::Denied { what: format!("the path {path}"), grant: Some(grant) });
+        }
+    }
+
+    pub(super) fn emit(&mut self, guest: GuestId, kind: Kind) {
+        self.supervisor.with_life(guest, self.now, |_, turn| turn.emit(kind));
+    }
+
+    pub(super) fn start(&mut self, guest: GuestId) {
+        self.cores[guest] = Core { clock: self.now, ..Core::default() };
+        self.agenda.set(guest, Some(self.now));
+    }
+
+    /// The guest has computed until its total is `fuel`.
+    pub(super) fn burn(&mut self, guest: GuestId, fuel: u64) {
+        let (core, now) = (&mut self.cores[guest], self.now);
+        let spent = fuel.saturating_sub(core.fuel) + std::mem::take(&mut core.owed);
+        core.fuel = fuel;
+        core.clock = core.clock.max(now) + Duration::from_nanos(spent);
+        self.fuel += spent;
+        let until = core.clock;
+        self.supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, until));
+    }
+
+    /// The guest has reached a host call. Returns whether it may make it without pausing.
+    pub(super) fn begin_call(&mut self, guest: GuestId) -> bool {
+        self.calls += 1;
+        self.cores[guest].owed = CALL_COST;
+        self.supervisor.with_meter(guest, self.now, |meter| meter.count_call());
+        self.catch_up(guest)
+    }
+
+    /// Brings the clock up to the guest, unless something else has to happen first.
+    pub(super) fn catch_up(&mut self, guest: GuestId) -> bool {
+        let clock = self.cores[guest].clock;
+        let outbox = &self.supervisor.outbox;
+        let is_first = clock < self.horizon
+            && earliest([self.supervisor.next_due(), self.agenda.next_due()]).is_none_or(|due| clock < due)
+            && outbox.actions.is_empty()
+            && !self.net.has_woken()
+            && outbox.events.len() < MAX_UNSEEN_EVENTS
+            && self.unseen_bytes < MAX_UNSEEN_BYTES;
+        if is_first {
+            self.now = clock;
+        }
+        is_first
+    }
+
+    /// Returns whether `due` has come, and otherwise has the guest polled when it does.
+    pub(super) fn has_reached(&mut self, guest: GuestId, due: Duration) -> bool {
+        let core = &mut self.cores[guest];
+        if due > self.now {
+            core.alarm = earliest([core.alarm, Some(due)]);
+        }
+        due <= self.now
+    }
+
+    /// The guest is about to be polled.
+    pub(super) fn resume(&mut self, guest: GuestId) {
+        let core = &mut self.cores[guest];
+        (core.alarm, core.blocked) = (None, false);
+    }
+
+    /// The guest has yielded, either in a wait or to let the clock catch up with it.
+    pub(super) fn suspend(&mut self, guest: GuestId, blocked: bool) {
+        let core = &mut self.cores[guest];
+        core.blocked = blocked;
+        self.agenda.set(guest, if blocked { core.alarm } else { Some(core.clock) });
+    }
+
+    /// Something that the guest may be waiting for has changed.
+    pub(super) fn wake(&mut self, guest: GuestId) {
+        let core = &self.cores[guest];
+        if core.blocked {
+            self.agenda.set(guest, Some(self.now.max(core.frozen_until)));
+        }
+    }
+
+    /// Applies a fault, unless it is one that the guest's own limiter has to.
+    pub(super) fn inject(&mut self, guest: GuestId, fault: Fault) {
+        let (core, now) = (&mut self.cores[guest], self.now);
+        match fault {
+            Fault::Io { error, lasting } => core.io_fault = Some(IoFault { error, lasting, full: false }),
+            Fault::Freeze(span) if core.blocked => {
+                core.frozen_until = core.frozen_until.max(now) + span.0;
+                self.agenda.set(guest, self.agenda.due(guest).map(|due| due.max(core.frozen_until)));
+            }
+            Fault::Freeze(span) => {
+                core.clock = core.clock.max(now) + span.0;
+                let (fuel, until) = (core.fuel, core.clock);
+                self.agenda.set(guest, Some(until));
+                self.supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, until));
+            }
+            Fault::Memory => {}
+        }
+    }
+}
+
+/// When each actor next runs. Among those due together, the lowest goes first.
+#[derive(Debug)]
+pub(super) struct Agenda {
+    order: BTreeSet<(Duration, Actor)>,
+    due: Vec<Option<Duration>>,
+}
+
+impl Agenda {
+    pub(super) fn new(actors: usize) -> Self {
+        Self { order: BTreeSet::new(), due: vec![None; actors] }
+    }
+
+    fn due(&self, actor: Actor) -> Option<Duration> {
+        self.due[actor]
+    }
+
+    pub(super) fn set(&mut self, actor: Actor, due: Option<Duration>) {
+        if let Some(old) = std::mem::replace(&mut self.due[actor], due) {
+            self.order.remove(&(old, actor));
+        }
+        self.order.extend(due.map(|due| (due, actor)));
+    }
+
+    pub(super) fn next_due(&self) -> Option<Duration> {
+        self.order.first().map(|(due, _)| *due)
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Actor> {
+        let (_, actor) = self.order.pop_first()?;
+        self.due[actor] = None;
+        Some(actor)
+    }
+}

@@ -1,0 +1,178 @@
+//! The simulated world: a virtual clock, disk and network under unmodified guests.
+//!
+//! An execution is a pure function of the guests, the scenario and a [`Plan`]. Nothing that a guest
+//! does reaches the real disk, network or clock.
+//!
+//! ```
+//! use winddown::scenario::{Guest, Scenario};
+//! use winddown::sim::{Plan, Simulator};
+//!
+//! let scenario = Scenario::from(Guest::new("guests/prebuilt/drain.wasm"));
+//! let simulator = Simulator::new(&scenario, &winddown::Loader::default())?;
+//!
+//! let mut events = Vec::new();
+//! let plan = Plan::default().send("TERM@1h".parse()?);
+//! let execution = simulator.execute(&plan, |batch| events.extend_from_slice(batch))?;
+//! assert_eq!(execution.outcome.status, 0);
+//! assert!(events.last().is_some_and(|event| event.at.as_secs() == 3600));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod disk;
+mod engine;
+mod folders;
+mod machine;
+pub(crate) mod net;
+mod peers;
+mod scheduler;
+mod wasi;
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use self::disk::{Disk, FolderError};
+pub use self::folders::Folder;
+use self::folders::{Grant, Seeded};
+use self::scheduler::Scheduler;
+use self::wasi::Sim;
+use crate::guest::{Program, Provisions, Source, State};
+use crate::lifecycle::GuestId;
+use crate::record::{Event, Kind};
+use crate::scenario::{Guest, Scenario, Trigger};
+use crate::{Error, Loader, Outcome};
+
+/// A scenario that is compiled and seeded, and can be executed any number of times.
+pub struct Simulator {
+    scenario: Scenario,
+    guests: Vec<Arc<Prepared>>,
+    seeded: Seeded,
+}
+
+/// All that a life of one guest starts from.
+struct Prepared {
+    settings: Guest,
+    provisions: Provisions,
+    grants: Vec<Grant>,
+    program: Arc<Program<State<Sim>>>,
+}
+
+/// What one execution adds to its scenario.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    seed: Option<u64>,
+    faults: Vec<(Option<GuestId>, Trigger)>,
+}
+
+impl Plan {
+    /// Uses this seed in place of the scenario's.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Adds a signal or fault for the whole run. Fuel and calls are those of the first guest.
+    #[must_use]
+    pub fn send(mut self, trigger: Trigger) -> Self {
+        self.faults.push((None, trigger));
+        self
+    }
+
+    /// Adds a signal or fault for the guest at this position in the scenario.
+    #[must_use]
+    pub fn send_to(mut self, guest: usize, trigger: Trigger) -> Self {
+        self.faults.push((Some(guest), trigger));
+        self
+    }
+}
+
+/// What an execution left.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Execution {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The disk at the end, with the log of what was done to it since any power loss.
+    pub disk: Disk,
+    /// How many host calls its guests made.
+    pub calls: u64,
+}
+
+impl Simulator {
+    /// Checks the scenario, loads its guests and copies its folders in.
+    ///
+    /// Events carry backtraces and origins. Executions may run on any number of threads.
+    pub fn new(scenario: &Scenario, loader: &Loader) -> Result<Self, Error> {
+        Self::build(scenario, loader, None)
+    }
+
+    /// As [`Self::new`], for many executions, of which at most `jobs` run at once.
+    ///
+    /// Instances are pooled and no stacks are captured, which is several times faster. Executions are
+    /// otherwise the same.
+    pub fn bulk(scenario: &Scenario, loader: &Loader, jobs: NonZeroUsize) -> Result<Self, Error> {
+        Self::build(scenario, loader, Some(jobs))
+    }
+
+    fn build(scenario: &Scenario, loader: &Loader, jobs: Option<NonZeroUsize>) -> Result<Self, Error> {
+        scenario.validate()?;
+        let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
+        let sources = Source::read_all(&scenario.guests)?;
+        let (seeded, grants) = Seeded::import(scenario)?;
+        let programs = Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?;
+        let parts = scenario.guests.iter().cloned().zip(provisions).zip(grants).zip(programs);
+        let prepare = |(((settings, provisions), grants), program)| {
+            Arc::new(Prepared { settings, provisions, grants, program })
+        };
+        Ok(Self { scenario: scenario.clone(), guests: parts.map(prepare).collect(), seeded })
+    }
+
+    /// Runs the scenario to its end, passing its events to `observer`. Guests' output is among them.
+    pub fn execute(&self, plan: &Plan, observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
+        if let Some(guest) =
+            plan.faults.iter().filter_map(|(guest, _)| *guest).find(|guest| *guest >= self.guests.len())
+        {
+            return Err(crate::scenario::InvalidSetting(format!(
+                "the plan names guest {guest}, and there is none"
+            ))
+            .into());
+        }
+        Scheduler::new(&self.scenario, &self.guests, self.seeded.disk.clone(), plan)?.run(observer)
+    }
+
+    /// The granted folders, and where each is on an execution's disk.
+    pub fn folders(&self) -> &[Folder] {
+        &self.seeded.folders
+    }
+
+    /// Copies each granted folder of `disk` into a new or empty real folder, under its [name](Folder::name).
+    pub fn export(&self, disk: &Disk, destination: &Path) -> Result<(), FolderError> {
+        self.seeded.export(disk, destination)
+    }
+
+    /// The [denials](Kind::Denied) that would explain a failure: paths outside every granted folder.
+    ///
+    /// A guest's own C library refuses such a path, so the host never hears of it. This executes the
+    /// plan again with an empty folder at `/`, to see what is asked of that.
+    pub fn ungranted_paths(&self, plan: &Plan) -> Result<Vec<Event>, Error> {
+        let mut disk = self.seeded.disk.clone();
+        let decoy = Grant::decoy(&mut disk);
+        let with_decoy = |guest: &Arc<Prepared>| {
+            let Prepared { settings, provisions, grants, program } = &**guest;
+            let has_root = grants.iter().any(|grant| matches!(grant.path.trim_matches('/'), "" | "."));
+            let grants = grants.iter().cloned().chain((!has_root).then(|| decoy.clone())).collect();
+            Arc::new(Prepared {
+                settings: settings.clone(),
+                provisions: provisions.clone(),
+                grants,
+                program: program.clone(),
+            })
+        };
+        let guests: Vec<_> = self.guests.iter().map(with_decoy).collect();
+        let mut denials = Vec::new();
+        let is_folder = |event: &&Event| matches!(&event.kind, Kind::Denied { grant: Some(grant), .. } if grant.starts_with("--dir"));
+        Scheduler::new(&self.scenario, &guests, disk, plan)?
+            .run(|events| denials.extend(events.iter().filter(is_folder).cloned()))?;
+        Ok(denials)
+    }
+}

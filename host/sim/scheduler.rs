@@ -1,0 +1,237 @@
+//! Runs one execution: always whatever is due first.
+
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use super::disk::Disk;
+use super::machine::{Agenda, Machine};
+use super::net::{Network, Owner};
+use super::peers::Peers;
+use super::wasi::{Process, Sim};
+use super::{Execution, Plan, Prepared};
+use crate::guest::{Run, State, Vitals};
+use crate::lifecycle::{Action, GuestId, Life, Remains, Supervisor, Turn, earliest};
+use crate::record::{Cause, Deadline, Event};
+use crate::scenario::{Fault, Scenario};
+use crate::{Error, lock};
+
+/// Only one thread ever takes this lock, but Wasmtime needs all that a store holds to be `Send`.
+/// It must be free whenever a guest is polled or dropped.
+pub(super) type Shared = Mutex<Machine>;
+
+impl Run for Shared {
+    fn now(&self) -> Duration {
+        lock(self).now
+    }
+
+    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn)) {
+        let machine = &mut *lock(self);
+        machine.supervisor.with_life(guest, machine.now, act);
+    }
+
+    fn burned(&self, guest: GuestId, fuel: u64) {
+        lock(self).burn(guest, fuel);
+    }
+}
+
+/// A life in progress. Dropping it closes all that the guest holds.
+struct Running {
+    vitals: Arc<Vitals>,
+    code: Pin<Box<dyn Future<Output = wasmtime::Result<Option<Cause>>>>>,
+}
+
+pub(super) struct Scheduler<'a> {
+    shared: Arc<Shared>,
+    guests: &'a [Arc<Prepared>],
+    lives: Vec<Option<Running>>,
+    peers: Peers,
+    horizon_fuel: u64,
+    /// A power loss takes effect on the disk once its victims have let go of their files.
+    power_loss: Option<u64>,
+}
+
+impl<'a> Scheduler<'a> {
+    pub(super) fn new(
+        scenario: &Scenario,
+        guests: &'a [Arc<Prepared>],
+        disk: Disk,
+        plan: &Plan,
+    ) -> Result<Self, Error> {
+        let mut machine = Machine {
+            now: Duration::ZERO,
+            supervisor: Supervisor::new(scenario, &plan.faults, true),
+            disk,
+            net: Network::default(),
+            agenda: Agenda::new(guests.len() + scenario.servers.len() + scenario.clients.len()),
+            cores: guests.iter().map(|_| Default::default()).collect(),
+            seed: plan.seed.unwrap_or(scenario.seed),
+            horizon: scenario.horizon.0,
+            fuel: 0,
+            calls: 0,
+            unseen_bytes: 0,
+            wanted_folders: Vec::new(),
+        };
+        Ok(Self {
+            peers: Peers::new(scenario, &mut machine)?,
+            shared: Arc::new(Mutex::new(machine)),
+            guests,
+            lives: guests.iter().map(|_| None).collect(),
+            horizon_fuel: scenario.horizon_fuel,
+            power_loss: None,
+        })
+    }
+
+    fn machine(&self) -> MutexGuard<'_, Machine> {
+        lock(&self.shared)
+    }
+
+    pub(super) fn run(mut self, mut observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
+        loop {
+            self.carry_out_actions();
+            let mut machine = lock(&self.shared);
+            let finished = machine.supervisor.is_finished();
+            if finished {
+                self.peers.finish(&mut machine);
+            }
+            let events = &mut machine.supervisor.outbox.events;
+            if !events.is_empty() {
+                observer(events);
+                events.clear();
+                machine.unseen_bytes = 0;
+            }
+            if finished {
+                let disk = std::mem::replace(&mut machine.disk, Disk::new(Default::default()));
+                return Ok(Execution { outcome: machine.supervisor.outcome(), disk, calls: machine.calls });
+            }
+            if let Some(guest) = advance(&mut machine, &mut self.peers, self.horizon_fuel) {
+                drop(machine);
+                self.poll(guest)?;
+            }
+        }
+    }
+
+    fn poll(&mut self, guest: GuestId) -> Result<(), Error> {
+        let Some(life) = &mut self.lives[guest] else { return Ok(()) };
+        // Nothing needs a waker: the machine knows what each guest is waiting for.
+        match life.code.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(cause) => self.end(guest, cause.map_err(Error::Host)?),
+            Poll::Pending => {
+                let blocked = life.vitals.ledger().is_waiting();
+                self.machine().suspend(guest, blocked);
+            }
+        }
+        Ok(())
+    }
+
+    fn carry_out_actions(&mut self) {
+        loop {
+            let action = self.machine().supervisor.outbox.actions.pop_front();
+            match (action, self.power_loss) {
+                (Some(action), _) => self.carry_out(action),
+                (None, Some(choice)) => {
+                    self.power_loss = None;
+                    let disk = &mut self.machine().disk;
+                    *disk = disk.power_loss().state(choice);
+                }
+                (None, None) => return,
+            }
+        }
+    }
+
+    fn carry_out(&mut self, action: Action) {
+        match action {
+            Action::Start(guest) => self.start(guest),
+            Action::Wake(guest) => self.machine().wake(guest),
+            Action::Kill(guest) => {
+                self.lives[guest].iter().for_each(|life| life.vitals.kill());
+                self.end(guest, None);
+            }
+            Action::Explain(guest) => {
+                let machine = &mut *self.machine();
+                let snapshot = self.lives[guest].as_ref().map(|life| life.vitals.snapshot(machine.now));
+                machine.supervisor.with_life(guest, machine.now, |life, turn| {
+                    life.explain(turn, snapshot.unwrap_or_default())
+                });
+            }
+            Action::Inject(guest, Fault::Memory) => {
+                self.lives[guest].iter().for_each(|life| life.vitals.inject_memory_fault())
+            }
+            Action::Inject(guest, fault) => self.machine().inject(guest, fault),
+            Action::CutPower(choice) => {
+                let machine = &mut *lock(&self.shared);
+                (0..self.guests.len()).for_each(|guest| machine.net.vanish(Owner(guest)));
+                // With its top bit set, a choice is itself a seed.
+                let chosen_by_seed = || machine.derive_seed([machine.calls, u64::MAX]) as u64 | 1 << 63;
+                self.power_loss = self.power_loss.or(Some(choice.unwrap_or_else(chosen_by_seed)));
+            }
+            // Simulated reaping takes no time.
+            Action::Abandon(_) => {}
+        }
+    }
+
+    fn start(&mut self, guest: GuestId) {
+        let machine = &mut *lock(&self.shared);
+        machine.start(guest);
+        let seed = machine.derive_seed([guest as u64, machine.supervisor.life(guest).number().into()]);
+        let (prepared, process) = (self.guests[guest].clone(), Process::new(guest, self.shared.clone()));
+        let vitals = prepared.program.new_vitals();
+        let context =
+            prepared.program.new_context(guest, &prepared.settings, self.shared.clone(), vitals.clone());
+        let code = Box::pin(async move {
+            let world = Sim::new(process.clone(), prepared.clone(), seed);
+            let mut store = prepared.program.new_store(State { context, world })?;
+            let cause = prepared.program.run(&mut store).await;
+            // The guest has not ended until the clock gets there, and a signal may come first.
+            process.pause_unless(Machine::catch_up).await;
+            Ok(cause)
+        });
+        self.lives[guest] = Some(Running { vitals, code });
+    }
+
+    fn end(&mut self, guest: GuestId, cause: Option<Cause>) {
+        let Some(Running { vitals, code }) = self.lives[guest].take() else { return };
+        drop(code);
+        let machine = &mut *self.machine();
+        let now = machine.now;
+        machine.resume(guest);
+        machine.agenda.set(guest, None);
+        machine.supervisor.ended(guest, now, Remains { cause, ..vitals.remains(now) });
+        machine.supervisor.reaped(guest, now);
+    }
+}
+
+/// Moves the clock to whatever is due first and does it. If that is to poll a guest, returns the guest.
+fn advance(machine: &mut Machine, peers: &mut Peers, horizon_fuel: u64) -> Option<GuestId> {
+    peers.start_if_ready(machine);
+    while let Some(Owner(actor)) = machine.net.next_woken() {
+        match actor < machine.cores.len() {
+            true => machine.wake(actor),
+            false => machine.agenda.set(actor, Some(machine.now)),
+        }
+    }
+
+    let supervisor_due = machine.supervisor.next_due();
+    let due = earliest([supervisor_due, machine.agenda.next_due()]);
+    machine.now = machine.now.max(due.unwrap_or_default().min(machine.horizon));
+    let deadline = match due {
+        None => Deadline::Stuck,
+        Some(due) if due > machine.horizon || machine.fuel > horizon_fuel => Deadline::Horizon,
+        Some(_) if supervisor_due.is_some_and(|due| due <= machine.now) => {
+            machine.supervisor.tick(machine.now);
+            return None;
+        }
+        Some(_) => {
+            let actor = machine.agenda.pop()?;
+            if actor < machine.cores.len() {
+                machine.resume(actor);
+                return Some(actor);
+            }
+            peers.poll(actor, machine);
+            return None;
+        }
+    };
+    machine.supervisor.kill_all(&Cause::Deadline { deadline }, machine.now);
+    None
+}
