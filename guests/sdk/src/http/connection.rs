@@ -1,0 +1,110 @@
+//! One connection's requests, from the first to the close.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use wstd::io::{AsyncRead, AsyncWrite};
+
+use super::head::{self, Framing};
+use super::reader::{Reader, Unreadable};
+use super::{Limits, Request, Response, reply};
+use crate::net::TcpStream;
+use crate::time::timeout;
+use crate::{Work, is_stopping, yield_now};
+
+/// How long a refused client may go on sending before its connection is closed.
+const LINGER: Duration = Duration::from_millis(250);
+
+pub(super) async fn converse(
+    stream: &TcpStream,
+    limits: Limits,
+    respond: &impl AsyncFn(Request) -> Response,
+) -> io::Result<()> {
+    let reader = Reader::new(stream, limits);
+    let mut connection = Connection { stream, limits, reader, work: None, cutoff: None };
+    while connection.reader.has_request().await? {
+        let stays_open = connection.exchange(respond).await;
+        // A client that hangs up has given up its request, which is no loss of the server's.
+        if let Some(work) = connection.work.take() {
+            work.finish();
+        }
+        if !stays_open? {
+            break;
+        }
+        // A client that pipelines must not starve the others.
+        yield_now().await;
+    }
+    Ok(())
+}
+
+struct Connection<'a> {
+    stream: &'a TcpStream,
+    limits: Limits,
+    reader: Reader<'a>,
+    /// The request in hand, once its head has given it a name.
+    work: Option<Work>,
+    /// In a drain, the requests that begin before this byte are still answered.
+    cutoff: Option<u64>,
+}
+
+impl Connection<'_> {
+    /// Answers one request, and returns whether another may follow.
+    async fn exchange(&mut self, respond: &impl AsyncFn(Request) -> Response) -> io::Result<bool> {
+        let request = timeout(self.limits.transfer, self.receive()).await;
+        let request = match request.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT.into())) {
+            Ok(request) => request,
+            Err(Unreadable::Refused(status)) => return self.refuse(status).await.map(|()| false),
+            Err(Unreadable::Gone) => return Ok(false),
+        };
+        let (method, allows_reuse) = (request.method().clone(), head::allows_reuse(&request));
+        let response = respond(request).await;
+        let stays_open = allows_reuse && !head::asks_to_close(response.headers()) && self.takes_more().await;
+        self.send(&reply::encode(&response, &method, !stays_open)).await?;
+        Ok(stays_open)
+    }
+
+    async fn receive(&mut self) -> Result<Request, Unreadable> {
+        let mut request = self.reader.head().await?;
+        self.work = Some(Work::begin(&format!("{} {}", request.method(), request.uri().path())));
+        let framing = head::framing(&request)?;
+        let is_too_long = matches!(framing, Framing::Length(length) if length > self.limits.body_bytes);
+        if head::expects_continue(&request) && !is_too_long {
+            self.send(reply::CONTINUE).await?;
+        }
+        *request.body_mut() = self.reader.body(framing).await?;
+        Ok(request)
+    }
+
+    /// In a drain, only for the sake of pipelined requests that had already arrived.
+    async fn takes_more(&mut self) -> bool {
+        if self.cutoff.is_none() && is_stopping() {
+            self.cutoff = Some(self.reader.catch_up().await);
+        }
+        self.cutoff.is_none_or(|cutoff| self.reader.parsed() < cutoff)
+    }
+
+    async fn refuse(&mut self, status: StatusCode) -> io::Result<()> {
+        self.send(&reply::encode(&reply::of_status(status), &Method::GET, true)).await?;
+        // Closing with bytes unread resets the connection, which can destroy the reply on its way.
+        let (mut incoming, outgoing) = self.stream.split();
+        drop(outgoing);
+        let discard = async {
+            let mut scratch = vec![0; 8 << 10];
+            while let Ok(1..) = incoming.read(&mut scratch).await {
+                yield_now().await;
+            }
+        };
+        timeout(LINGER, discard).await;
+        Ok(())
+    }
+
+    async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut stream = self.stream;
+        let write = async {
+            stream.write_all(bytes).await?;
+            stream.flush().await
+        };
+        timeout(self.limits.transfer, write).await.unwrap_or(Err(ErrorKind::TimedOut.into()))
+    }
+}
