@@ -63,3 +63,8 @@ pub(super) fn is_library(function: &str, file: &str, innermost: bool) -> bool {
         || BINDING_MODULES.iter().any(in_module)
         || (innermost && is_bare_binding && !file.is_empty())
 }
+
+/// The SDK never inlines this function, so it is found with names alone.
+pub(super) fn is_event_loop(function: &str) -> bool {
+    function == "winddown_sdk::event_loop::turn_until_exit"
+}

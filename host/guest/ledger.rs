@@ -2,7 +2,7 @@
 //!
 //! Wasmtime's tables keep no paths, origins or sources of pollables, so each binding reports them here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -205,6 +205,14 @@ impl Ledger {
 
         let (hosts, mut guests): (Vec<_>, Vec<_>) =
             self.entries.iter().partition(|(_, entry)| matches!(entry.origin, Origin::Host));
+        // An event loop's own timer serves all its tasks, even those that hold nothing up.
+        let mut is_plumbing = HashMap::new();
+        guests.retain(|(_, entry)| match (&entry.thing, &entry.origin) {
+            (Thing::Timer { .. }, Origin::Stack(stack)) => {
+                !*is_plumbing.entry(stack).or_insert_with(|| symbols.is_event_loops_own(stack))
+            }
+            _ => true,
+        });
         // An executor waits on behalf of its activities, so they say the most about why.
         guests.sort_by_key(|(serial, entry)| {
             (!matches!(entry.thing, Thing::Activity { .. }), !is_blocking(serial))

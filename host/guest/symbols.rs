@@ -11,7 +11,7 @@ use addr2line::gimli::{self, EndianSlice, LittleEndian};
 use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
 use wasmtime::WasmBacktrace;
 
-use super::authorship::is_library;
+use super::authorship::{is_event_loop, is_library};
 use crate::record::Frame;
 
 /// These are above what compilers make, and bound what a hostile file can put in a report.
@@ -53,11 +53,18 @@ impl<'a> Symbols<'a> {
 
     pub(super) fn backtrace(&mut self, stack: &Stack) -> Vec<Frame> {
         let mut frames: Vec<_> = stack.0.iter().flat_map(|call| self.frames(*call).to_vec()).collect();
-        for (depth, Frame { function, file, library, .. }) in frames.iter_mut().enumerate() {
-            *library |=
-                is_library(function.as_deref().unwrap_or(""), file.as_deref().unwrap_or(""), depth == 0);
+        for (depth, Frame { function, file, library, event_loop, .. }) in frames.iter_mut().enumerate() {
+            let function = function.as_deref().unwrap_or("");
+            *library |= is_library(function, file.as_deref().unwrap_or(""), depth == 0);
+            *event_loop = is_event_loop(function);
         }
         frames
+    }
+
+    /// Whether an event loop was acting for itself, with none of the author's code under way.
+    pub(super) fn is_event_loops_own(&mut self, stack: &Stack) -> bool {
+        let backtrace = self.backtrace(stack);
+        !backtrace.is_empty() && Frame::authors(&backtrace).is_none()
     }
 
     fn frames(&mut self, call: Call) -> &[Frame] {
@@ -126,7 +133,7 @@ impl CoreModule<'_> {
                 function: function.and_then(|function| Some(demangle(&function.raw_name().ok()?))),
                 file: location.as_ref().and_then(|location| location.file).map(|file| clipped(file).into()),
                 line: location.and_then(|location| location.line),
-                library: false,
+                ..Frame::default()
             });
         }
         Some(frames)

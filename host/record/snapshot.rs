@@ -130,11 +130,18 @@ pub struct Frame {
     /// Whether this is the language's runtime or a dependency, and so not the author's own code.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub library: bool,
+    /// Whether this is an executor's loop, which the frames that follow it only started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub event_loop: bool,
 }
 
 impl Frame {
-    /// The innermost frame of the author's own, or failing that the innermost.
+    /// The innermost frame of the author's own, or failing that the innermost. There is none where an
+    /// event loop was acting for itself.
     pub fn authors(backtrace: &[Self]) -> Option<&Self> {
-        backtrace.iter().find(|frame| !frame.library).or(backtrace.first())
+        match backtrace.iter().find(|frame| !frame.library || frame.event_loop) {
+            Some(frame) if frame.event_loop => None,
+            found => found.or(backtrace.first()),
+        }
     }
 }
