@@ -126,7 +126,7 @@ pub(crate) fn is_cutting_short() -> bool {
 pub(crate) fn log_skipped() {
     while let Some(hook) = HOOKS.with(Registry::pop_newest) {
         log(format_args!("exiting without running {}", hook.settings.origin));
-        // What it captured is as untouched as anything else at an exit.
+        // An exit runs no destructors, so nor do those of what the hook captured.
         std::mem::forget(hook);
     }
 }

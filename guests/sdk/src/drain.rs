@@ -104,10 +104,12 @@ pub(crate) async fn run(cause: Cause) {
     let Some(drain) = installed_for(cause) else { return };
     log(format_args!("draining after {cause}"));
     if before(drain.patience(), turn_when(|| !any_in_flight())).await.is_none() {
-        match scheduler::oldest_referenced() {
-            Some((task, 1)) => fail(format_args!("the drain gave up on {task}")),
-            Some((task, count)) => fail(format_args!("the drain gave up on {task} and {} more", count - 1)),
-            None => fail("the drain gave up on unfinished work"),
+        match &scheduler::referenced()[..] {
+            [] => fail("the drain gave up on unfinished work"),
+            [task] => fail(format_args!("the drain gave up on {task}")),
+            [older @ .., newest] => {
+                fail(format_args!("the drain gave up on {newest} and {} more", older.len()))
+            }
         }
     }
 }

@@ -127,7 +127,7 @@ pub(crate) fn dispatch() {
     receive();
     for signal in UNHANDLED.take() {
         let wants_it =
-            |handler: &Handler| handler.signals.contains(&signal).then(|| handler.callback.clone());
+            |_, handler: &Handler| handler.signals.contains(&signal).then(|| handler.callback.clone());
         for callback in HANDLERS.with(|handlers| handlers.select(wants_it)) {
             callback.call(|handle| handle(signal));
         }

@@ -1,8 +1,9 @@
-//! Ordered collections of hooks, handlers and wakers, and the handles that remove from them.
+//! Ordered collections of tasks, hooks, handlers and wakers, and the handles that remove from them.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::VecDeque;
 use std::fmt::{self, Debug, Formatter};
+use std::iter::from_fn;
 use std::thread::LocalKey;
 
 use crate::cleanup;
@@ -19,46 +20,70 @@ pub(crate) fn fresh_key() -> Key {
 /// Entries, oldest first.
 ///
 /// Entries are handed out rather than dropped or called in place, since the author's code may use the
-/// registry again.
-pub(crate) struct Registry<T>(RefCell<BTreeMap<Key, T>>);
+/// registry again. A `BTreeMap` would do, but adds kilobytes to the guest for each type of entry.
+pub(crate) struct Registry<T> {
+    /// Sorted by key. A removal leaves a gap, so that it does not have to move the rest.
+    slots: RefCell<VecDeque<(Key, Option<T>)>>,
+    removals: Cell<usize>,
+}
 
 impl<T> Registry<T> {
     pub(crate) const fn new() -> Self {
-        Self(RefCell::new(BTreeMap::new()))
+        Self { slots: RefCell::new(VecDeque::new()), removals: Cell::new(0) }
     }
 
-    pub(crate) fn insert(&self, key: Key, entry: T) -> Option<T> {
-        self.0.borrow_mut().insert(key, entry)
+    pub(crate) fn add(&self, entry: T) -> Key {
+        let key = fresh_key();
+        self.slots.borrow_mut().push_back((key, Some(entry)));
+        key
+    }
+
+    /// Changes an entry, if it is still here.
+    pub(crate) fn update<R>(&self, key: Key, change: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.slot(key)?.as_mut().map(change)
     }
 
     pub(crate) fn remove(&self, key: Key) -> Option<T> {
-        self.0.borrow_mut().remove(&key)
+        let entry = self.slot(key)?.take()?;
+        let mut slots = self.slots.borrow_mut();
+        self.removals.update(|removals| removals + 1);
+        if self.removals.get() > slots.len() / 2 {
+            self.removals.set(0);
+            slots.retain(|(_, entry)| entry.is_some());
+        }
+        Some(entry)
+    }
+
+    fn slot(&self, key: Key) -> Option<RefMut<'_, Option<T>>> {
+        let slots = self.slots.borrow_mut();
+        let index = slots.binary_search_by_key(&key, |(key, _)| *key).ok()?;
+        Some(RefMut::map(slots, |slots| &mut slots[index].1))
     }
 
     pub(crate) fn pop_oldest(&self) -> Option<T> {
-        let key = *self.0.borrow().first_key_value()?.0;
-        self.remove(key)
+        let mut slots = self.slots.borrow_mut();
+        from_fn(|| slots.pop_front()).find_map(|(_, entry)| entry)
     }
 
     pub(crate) fn pop_newest(&self) -> Option<T> {
-        let key = *self.0.borrow().last_key_value()?.0;
-        self.remove(key)
+        let mut slots = self.slots.borrow_mut();
+        from_fn(|| slots.pop_back()).find_map(|(_, entry)| entry)
     }
 
     pub(crate) fn any(&self, test: impl FnMut(&T) -> bool) -> bool {
-        self.0.borrow().values().any(test)
+        self.slots.borrow().iter().filter_map(|(_, entry)| entry.as_ref()).any(test)
     }
 
     /// What `pick` makes of the entries as they are now.
-    pub(crate) fn select<R>(&self, pick: impl FnMut(&T) -> Option<R>) -> Vec<R> {
-        self.0.borrow().values().filter_map(pick).collect()
+    pub(crate) fn select<R>(&self, mut pick: impl FnMut(Key, &T) -> Option<R>) -> Vec<R> {
+        self.slots.borrow().iter().filter_map(|(key, entry)| pick(*key, entry.as_ref()?)).collect()
     }
 
     pub(crate) fn snapshot(&self) -> Vec<T>
     where
         T: Clone,
     {
-        self.select(|entry| Some(entry.clone()))
+        self.select(|_, entry| Some(entry.clone()))
     }
 }
 
@@ -69,8 +94,7 @@ pub struct Registration {
 
 impl Registration {
     pub(crate) fn new<T>(registry: &'static LocalKey<Registry<T>>, entry: T) -> Self {
-        let key = fresh_key();
-        registry.with(|registry| registry.insert(key, entry));
+        let key = registry.with(|registry| registry.add(entry));
         Self { remove: Box::new(move || drop(registry.with(|registry| registry.remove(key)))) }
     }
 

@@ -3,8 +3,7 @@
 //! wstd polls every pollable after each step of one of its own tasks, which is quadratic when many wake
 //! together. So these tasks share a single wstd task, and step in batches between its polls.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,21 +11,17 @@ use std::task::{Context, Wake, Waker};
 
 use crate::bindings::work::Activity;
 use crate::origin::Origin;
-use crate::registry::{Key, fresh_key};
+use crate::registry::{Key, Registry};
 
 thread_local! {
-    static TASKS: RefCell<Tasks> = const { RefCell::new(Tasks { all: BTreeMap::new(), referenced: 0 }) };
+    static TASKS: Registry<Entry> = const { Registry::new() };
+    static REFERENCED: Cell<usize> = const { Cell::new(0) };
     /// Holds each task at most once.
     static WOKEN: RefCell<Vec<Arc<Wakeup>>> = const { RefCell::new(Vec::new()) };
     static EVENT_LOOP: RefCell<Option<Waker>> = const { RefCell::new(None) };
 }
 
 type Body = Pin<Box<dyn Future<Output = ()>>>;
-
-struct Tasks {
-    all: BTreeMap<Key, Entry>,
-    referenced: usize,
-}
 
 struct Entry {
     /// Taken out while it runs.
@@ -54,38 +49,37 @@ impl Wake for Wakeup {
 
 /// Adds a referenced task.
 pub(crate) fn add(origin: Origin, body: Body) -> Key {
-    let task = fresh_key();
-    TASKS.with_borrow_mut(|tasks| tasks.all.insert(task, Entry { body: Some(body), origin, activity: None }));
+    let task = TASKS.with(|tasks| tasks.add(Entry { body: Some(body), origin, activity: None }));
     set_referenced(task, true);
     Arc::new(Wakeup { task, queued: AtomicBool::new(false) }).wake();
     task
 }
 
+fn update<R>(task: Key, change: impl FnOnce(&mut Entry) -> R) -> Option<R> {
+    TASKS.with(|tasks| tasks.update(task, change))
+}
+
 pub(crate) fn set_referenced(task: Key, wanted: bool) {
-    TASKS.with_borrow_mut(|Tasks { all, referenced }| {
-        if let Some(entry) = all.get_mut(&task).filter(|entry| entry.activity.is_some() != wanted) {
+    update(task, |entry| {
+        if entry.activity.is_some() != wanted {
             entry.activity = wanted.then(|| entry.origin.announce());
-            *referenced = if wanted { *referenced + 1 } else { *referenced - 1 };
+            REFERENCED.set(if wanted { REFERENCED.get() + 1 } else { REFERENCED.get() - 1 });
         }
     });
 }
 
 pub(crate) fn remove(task: Key) {
     set_referenced(task, false);
-    // Dropped outside the borrow, since its destructors may spawn or cancel.
-    drop(TASKS.with_borrow_mut(|tasks| tasks.all.remove(&task)));
+    drop(TASKS.with(|tasks| tasks.remove(task)));
 }
 
 pub(crate) fn any_referenced() -> bool {
-    TASKS.with_borrow(|tasks| tasks.referenced > 0)
+    REFERENCED.get() > 0
 }
 
-/// The oldest referenced task, and how many there are.
-pub(crate) fn oldest_referenced() -> Option<(Origin, usize)> {
-    TASKS.with_borrow(|tasks| {
-        let oldest = tasks.all.values().find(|entry| entry.activity.is_some())?;
-        Some((oldest.origin.clone(), tasks.referenced))
-    })
+/// The referenced tasks, oldest first.
+pub(crate) fn referenced() -> Vec<Origin> {
+    TASKS.with(|tasks| tasks.select(|_, entry| entry.activity.as_ref().map(|_| entry.origin.clone())))
 }
 
 pub(crate) fn cancel_referenced() {
@@ -100,9 +94,7 @@ pub(crate) fn cancel_all() {
 
 /// Newest first, as later tasks tend to depend on earlier ones.
 fn cancel(is_chosen: fn(&Entry) -> bool) {
-    let chosen: Vec<_> = TASKS.with_borrow(|tasks| {
-        tasks.all.iter().filter(|(_, entry)| is_chosen(entry)).map(|(task, _)| *task).collect()
-    });
+    let chosen = TASKS.with(|tasks| tasks.select(|task, entry| is_chosen(entry).then_some(task)));
     chosen.into_iter().rev().for_each(remove);
 }
 
@@ -111,22 +103,16 @@ fn cancel(is_chosen: fn(&Entry) -> bool) {
 pub(crate) fn run_woken() {
     for wakeup in WOKEN.take() {
         let task = wakeup.task;
-        let Some(mut body) = swap_body(task, None) else { continue };
+        let Some(mut body) = update(task, |entry| entry.body.take()).flatten() else { continue };
         wakeup.queued.store(false, Ordering::Relaxed);
         if body.as_mut().poll(&mut Context::from_waker(&wakeup.into())).is_ready() {
             remove(task);
         } else {
-            drop(swap_body(task, Some(body)));
+            // Kept out of the registry's borrow, since a task that cancelled itself is dropped here.
+            let mut body = Some(body);
+            update(task, |entry| entry.body = body.take());
         }
     }
-}
-
-/// Gives `body` back if the task has been cancelled.
-fn swap_body(task: Key, body: Option<Body>) -> Option<Body> {
-    TASKS.with_borrow_mut(|tasks| match tasks.all.get_mut(&task) {
-        Some(entry) => std::mem::replace(&mut entry.body, body),
-        None => body,
-    })
 }
 
 /// Has the event loop take another turn as soon as any task is woken.

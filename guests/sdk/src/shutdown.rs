@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll, Waker};
 
 use crate::future::before;
-use crate::registry::{Key, Registry, fresh_key};
+use crate::registry::{Key, Registry};
 use crate::{Signal, bindings, drain, inbox, log, process, work};
 
 const FAILURE: u8 = 1;
@@ -101,8 +101,10 @@ pub fn is_stopping() -> bool {
 }
 
 /// Waits until a shutdown begins. This alone listens for no signal; a hook or a drain does.
+///
+/// Without a drain, a referenced task is cancelled before it can act on this.
 pub async fn stopping() -> Cause {
-    let waiter = Waiter(fresh_key());
+    let waiter = Waiter(WAITERS.with(|waiters| waiters.add(Waker::noop().clone())));
     poll_fn(|context| waiter.poll(context)).await
 }
 
@@ -135,7 +137,7 @@ impl Waiter {
         if let Some(cause) = cause() {
             return Poll::Ready(cause);
         }
-        WAITERS.with(|waiters| waiters.insert(self.0, context.waker().clone()));
+        WAITERS.with(|waiters| waiters.update(self.0, |waker| waker.clone_from(context.waker())));
         Poll::Pending
     }
 }

@@ -13,9 +13,9 @@ use crate::scheduler;
 
 /// Runs `future` in the background, as a task that keeps the guest alive until it ends.
 ///
-/// If it fails while nothing is awaiting its [`Task`], the error goes to [`on_task_error`], then to
-/// [`on_error`], and with no handler it is a fault. If it holds up a drain, the host's report gives
-/// `name` and the line of this call.
+/// It starts once the caller awaits or returns. If it fails while nothing is awaiting its [`Task`], the
+/// error goes to [`on_task_error`], or else to [`on_error`], and with no handler it is a fault. If it holds
+/// up a drain, the host's report gives `name` and the line of this call.
 ///
 /// [`on_error`]: crate::on_error
 /// [`on_task_error`]: crate::on_task_error
