@@ -2,4 +2,5 @@
 
 mod disk;
 mod lifecycle;
+mod sdk;
 mod support;
