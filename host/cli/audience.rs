@@ -26,7 +26,7 @@ impl Audience {
             let mut inputs = inputs.map(PathBuf::as_path).chain([source]);
             ensure!(
                 !inputs.any(|input| is_same(input, &path)),
-                "--record would overwrite the input {}",
+                "--record would overwrite the input {}; choose another file",
                 path.display()
             );
             let writer = File::create(&path).and_then(|file| Writer::new(file, world));

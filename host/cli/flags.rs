@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use winddown::scenario::{
-    Dir, DiskModel, Grace, Guest, Net, Restart, Scenario, Size, Span, Trigger, Variable,
+    Dir, DiskModel, Grace, Guest, Net, Restart, Scenario, Size, Span, Trigger, Variable, count,
 };
 
 /// Copies flags to the settings of the same names. Lists are added to, and the rest replace.
@@ -64,7 +64,7 @@ struct ScenarioFlags {
     send: Vec<Trigger>,
 
     /// The source of all randomness [default: 0]
-    #[arg(long, value_name = "N", help_heading = "Simulation")]
+    #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = "Simulation")]
     seed: Option<u64>,
     /// What a sync promises about names: `linux` or `posix` [default: linux]
     #[arg(long, value_name = "MODEL", help_heading = "Simulation")]
@@ -76,7 +76,7 @@ struct ScenarioFlags {
     #[arg(long, value_name = "DURATION", help_heading = "Simulation")]
     horizon: Option<Span>,
     /// Kill what is still running after this much fuel [default: 20000000000]
-    #[arg(long, value_name = "N", help_heading = "Simulation")]
+    #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = "Simulation")]
     horizon_fuel: Option<u64>,
 }
 
@@ -95,7 +95,7 @@ struct GuestFlags {
     #[arg(long, value_name = "DURATION", help_heading = "Stopping")]
     max_grace: Option<Grace>,
     /// The fuel that a drain may burn before the kill
-    #[arg(long, value_name = "N", help_heading = "Stopping")]
+    #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = "Stopping")]
     drain_fuel: Option<u64>,
     /// Say what the guest is waiting for once it has only slept and polled for this long
     #[arg(long, value_name = "DURATION", help_heading = "Stopping")]
@@ -130,14 +130,14 @@ struct GuestFlags {
     #[arg(long, value_name = "DURATION", help_heading = "Restarts")]
     restart_reset: Option<Span>,
     /// Give up after this many restarts in a row [default: 5]
-    #[arg(long, value_name = "N", help_heading = "Restarts")]
+    #[arg(long, value_name = "N", value_parser = count::<u32>, help_heading = "Restarts")]
     max_restarts: Option<u32>,
 
     /// The sum of the guest's memories and tables [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]
     max_memory: Option<Size>,
     /// Files, sockets, streams, timers and tasks held at once [default: 100000]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, value_name = "N", value_parser = count::<u32>, help_heading = "Limits")]
     max_handles: Option<u32>,
     /// The size of the guest's file [default: 256MiB]
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use winddown::record::{Kind, ReadError, Reader, World};
 use winddown::report::{Plain, Terminal};
 
@@ -17,6 +17,11 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Result<u8> {
+        ensure!(
+            self.record.exists() && !self.record.is_dir(),
+            "there is no file {}; make a record with `winddown run --record FILE`",
+            self.record.display()
+        );
         let stdout: Box<dyn Write> = Box::new(BufWriter::new(io::stdout().lock()));
         let mut output = anstream::AutoStream::new(stdout, anstream::AutoStream::choice(&io::stdout()));
         let shown = self.show(&mut output);

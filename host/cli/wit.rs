@@ -30,7 +30,7 @@ impl Wit {
         for (path, text) in &files {
             let written =
                 path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+            written.with_context(|| format!("cannot write {} (choose another folder)", path.display()))?;
         }
         Ok(0)
     }

@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -40,12 +40,15 @@ impl<'a> Entry<'a> {
 
     /// The artifact, exactly as it was stored.
     pub(super) fn read(&self) -> io::Result<bytes::Bytes> {
-        ensure_private(self.folder)?;
-        let entry = bytes::Bytes::from(fs::read(self.path())?);
+        ensure_private(&fs::metadata(self.folder)?)?;
+        let (mut file, mut entry) = (File::open(self.path())?, Vec::new());
+        ensure_private(&file.metadata()?)?;
+        file.read_to_end(&mut entry)?;
+        let entry = bytes::Bytes::from(entry);
         match entry.split_first_chunk() {
             Some((checksum, artifact)) if self.checksum(artifact) == *checksum => {
                 // A read-only cache still serves; it just cannot tell which entries are in use.
-                let _ = File::open(self.path()).and_then(|file| file.set_modified(SystemTime::now()));
+                let _ = file.set_modified(SystemTime::now());
                 Ok(entry.slice(blake3::OUT_LEN..))
             }
             _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the entry is damaged")),
@@ -57,7 +60,7 @@ impl<'a> Entry<'a> {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(self.folder)?;
-        ensure_private(self.folder)?;
+        ensure_private(&fs::metadata(self.folder)?)?;
 
         // With the entries' extension, one that a killed host left is trimmed like any other.
         let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(self.folder)?;
@@ -69,20 +72,22 @@ impl<'a> Entry<'a> {
 }
 
 /// Entries are run as machine code, so whoever can write them can act as this user.
-fn ensure_private(folder: &Path) -> io::Result<()> {
-    let metadata = fs::metadata(folder)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        let trusted_owner = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
-        if !trusted_owner || metadata.mode() & 0o002 != 0 {
-            return Err(io::Error::new(
-                io::ErrorKind::PermissionDenied,
-                "other users can write to the folder",
-            ));
-        }
+///
+/// A folder's group may write to it, as many a umask has it. Whatever they put there is theirs, and refused.
+#[cfg(unix)]
+fn ensure_private(metadata: &fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let trusted_owner = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
+    let other_writers = if metadata.is_dir() { 0o002 } else { 0o022 };
+    match trusted_owner && metadata.mode() & other_writers == 0 {
+        true => Ok(()),
+        false => Err(io::Error::new(io::ErrorKind::PermissionDenied, "other users can write to the cache")),
     }
-    if metadata.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) }
+}
+
+#[cfg(not(unix))]
+fn ensure_private(_: &fs::Metadata) -> io::Result<()> {
+    Ok(())
 }
 
 fn trim(folder: &Path) -> io::Result<()> {

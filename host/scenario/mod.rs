@@ -17,7 +17,7 @@ pub use self::file::FileError;
 pub use self::grants::{Dir, Net, Variable};
 pub use self::guest::{Grace, Guest, Restart};
 pub use self::send::{Fault, IoError, Stimulus, Trigger, When};
-pub use self::text::{InvalidSetting, Size, Span};
+pub use self::text::{InvalidSetting, Size, Span, count};
 use self::text::{invalid, keywords};
 
 /// The guests of a run and what happens to them.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::text::{invalid, keywords, suggest, written_as_text};
+use super::text::{count, invalid, keywords, suggest, written_as_text};
 use super::{InvalidSetting, Span};
 use crate::Signal;
 
@@ -143,10 +143,6 @@ impl FromStr for When {
             ),
         }
     }
-}
-
-fn count(text: &str) -> Result<u64, InvalidSetting> {
-    text.trim().replace('_', "").parse().or_else(|_| invalid!("`{text}` is not a whole number such as 5000"))
 }
 
 impl fmt::Display for Trigger {

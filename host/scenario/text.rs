@@ -1,6 +1,7 @@
 //! Settings that are written as text, the same way on a command line and in a file.
 
 use std::fmt;
+use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -99,6 +100,14 @@ pub(crate) fn suggest(typed: &str, choices: &[&str]) -> String {
         Some(choice) => format!("did you mean `{choice}`?"),
         None => format!("use one of {}", choices.join(", ")),
     }
+}
+
+/// Reads a whole number, whose digits may be grouped: `5000`, `1_000_000`.
+pub fn count<N: FromStr<Err = ParseIntError>>(text: &str) -> Result<N, InvalidSetting> {
+    text.trim().replace('_', "").parse().or_else(|error: ParseIntError| match error.kind() {
+        IntErrorKind::PosOverflow => invalid!("`{text}` is too large; use a smaller number"),
+        _ => invalid!("`{text}` is not a whole number such as 5000"),
+    })
 }
 
 /// A length of time, written with its unit: `200ms`, `1.5s`, `1h 30m`.
