@@ -1,11 +1,18 @@
 //! Runs the binary as a user would, and reads back its record.
 
-use std::fs::File;
+mod live;
+
+use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
 use winddown::record::{Ending, Event, Kind, Reader};
+
+pub use self::live::Live;
+
+/// The flags that choose each world in which the lifecycle rules must hold.
+pub const WORLDS: &[&str] = &[""];
 
 /// The binary, with a compile cache that all tests share.
 pub fn winddown() -> Command {
@@ -38,6 +45,48 @@ pub fn command(line: &str) -> Command {
 /// Runs [`command`] to its end.
 pub fn run(line: &str) -> Ran {
     record(&mut command(line))
+}
+
+/// Runs [`command`] to its end in each of the [`WORLDS`].
+pub fn in_each_world(line: &str) -> impl Iterator<Item = Ran> {
+    WORLDS.iter().map(move |world| run(&format!("{line} {world}")))
+}
+
+/// `winddown run`, with any file and then the rest of a command line.
+pub fn command_for(file: &Path, rest: &str) -> Command {
+    let mut command = winddown();
+    command.arg("run").arg(file).args(rest.split_whitespace());
+    command
+}
+
+/// A file that is removed when it is dropped.
+pub fn file(contents: impl AsRef<[u8]>) -> tempfile::TempPath {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    fs::write(&path, contents).unwrap();
+    path
+}
+
+/// `steps.wat`, made to listen for TERM and announce that it is ready, so that it has to be adapted.
+pub fn adapted_steps() -> tempfile::TempPath {
+    let listening = r#"
+        (import "winddown:lifecycle/signals@0.1.0" "[constructor]listener"
+          (func $listen (param i32 i32) (result i32)))
+        (import "winddown:lifecycle/process@0.1.0" "ready" (func $ready))
+        (func $prologue
+          (i32.store8 (i32.const 0) (i32.const 3 (; terminate ;)))
+          (drop (call $listen (i32.const 0) (i32.const 1)))
+          (call $ready))"#;
+    file(fs::read_to_string(guest("steps.wat")).unwrap().replace("(func $prologue)", listening))
+}
+
+/// Checks that winddown gave up with one message, which has all these `words`.
+#[track_caller]
+pub fn assert_refused(command: &mut Command, words: &[&str]) {
+    let output = command.output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(125), "{command:?}: {message}");
+    assert!(message.starts_with("error: ") && message.matches("error: ").count() == 1, "{message}");
+    assert!(words.iter().all(|word| message.contains(word)), "{words:?} are not all in: {message}");
 }
 
 /// Runs a `winddown run` to its end with `--record`.
@@ -74,6 +123,30 @@ impl Ran {
     #[track_caller]
     pub fn status(&self) -> i32 {
         self.exit.code().unwrap_or_else(|| panic!("winddown died of a signal: {self:#?}"))
+    }
+
+    /// Checks the status and the whole of standard output.
+    #[track_caller]
+    pub fn expect(&self, status: i32, stdout: &str) -> &Self {
+        assert_eq!((self.status(), &*self.stdout), (status, stdout), "{self:#?}");
+        self
+    }
+
+    /// Checks that standard error has this text.
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(self.stderr.contains(text), "`{text}` is not in:\n{}", self.stderr);
+        self
+    }
+
+    /// Each event's name in the record, with spaces between.
+    pub fn story(&self) -> String {
+        let name = |event| serde_json::to_value(event).unwrap()["event"].as_str().unwrap().to_owned();
+        self.events.iter().map(name).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn has(&self, kind: &Kind) -> bool {
+        self.events.iter().any(|event| event.kind == *kind)
     }
 
     pub fn endings(&self) -> impl Iterator<Item = &Ending> {
