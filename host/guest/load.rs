@@ -13,6 +13,7 @@ use wasmtime::{Config, Engine, Module};
 
 use super::cache::Entry;
 use super::inspect::Outline;
+use super::symbols::hide_names;
 use super::{LoadError, Problem, adapt};
 use crate::scenario::{Guest, Size};
 
@@ -66,9 +67,10 @@ impl Loader {
 
         let notify = |step| self.on_compile.iter().for_each(|observer| observer(step));
         notify(Compiling::Began(&source.path));
+        let wasm = hide_names(&source.wasm);
         let artifact = match source.is_component {
-            true => engine.precompile_component(&source.wasm),
-            false => engine.precompile_module(&source.wasm),
+            true => engine.precompile_component(&wasm),
+            false => engine.precompile_module(&wasm),
         };
         notify(Compiling::Finished);
 

@@ -39,6 +39,21 @@ impl From<&WasmBacktrace> for Stack {
     }
 }
 
+/// A copy of `wasm` in which Wasmtime finds no names, and every offset is the same.
+///
+/// It would copy each frame's name into every stack that is captured, and we read them from the file.
+pub(super) fn hide_names(wasm: &[u8]) -> Vec<u8> {
+    let mut copy = wasm.to_vec();
+    for payload in Parser::new(0).parse_all(wasm).map_while(Result::ok) {
+        if let Payload::CustomSection(section) = payload
+            && section.name() == "name"
+        {
+            copy[section.data_offset() - "name".len()..section.data_offset()].copy_from_slice(b"anon");
+        }
+    }
+    copy
+}
+
 /// Looks up stacks in one guest's file, reading no more of it than they need.
 pub(super) struct Symbols<'a> {
     wasm: &'a [u8],

@@ -96,25 +96,38 @@ fn define_tcp<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()> {
     )?;
     tcp.function("[method]tcp-socket.finish-connect", |state, (socket,): (Resource<TcpSocket>,)| {
         answer(Tcp::finish_connect(&mut state.sockets(), borrow(&socket)).inspect(|(input, output)| {
-            let thing = describe(state, &socket, SocketState::Connected);
+            let (local, (_, remote)) = (local_address(state, &socket), known_addresses(state, &socket));
+            let thing = Thing::Socket { state: SocketState::Connected, local, remote };
             state.context.ledger().update(socket.rep(), thing);
             state.context.ledger().derive_all([input.rep(), output.rep()], socket.rep());
         }))
     })?;
     tcp.function("[method]tcp-socket.accept", |state, (listener,): (Resource<TcpSocket>,)| {
-        answer(Tcp::accept(&mut state.sockets(), listener).inspect(|(socket, input, output)| {
-            let thing = describe(state, socket, SocketState::Connected);
-            state.context.open(socket.rep(), thing);
+        answer(Tcp::accept(&mut state.sockets(), borrow(&listener)).inspect(|(socket, input, output)| {
+            let (listening_on, _) = known_addresses(state, &listener);
+            let local =
+                listening_on.filter(|on| !on.ip().is_unspecified()).or_else(|| local_address(state, socket));
+            let remote = Tcp::remote_address(&mut state.sockets(), borrow(socket)).ok().map(SocketAddr::from);
+            state.context.open(socket.rep(), Thing::Socket { state: SocketState::Connected, local, remote });
             state.context.ledger().derive_all([input.rep(), output.rep()], socket.rep());
             state.context.progress();
         }))
     })
 }
 
-fn describe(state: &mut State<Real>, socket: &Resource<TcpSocket>, use_: SocketState) -> Thing {
-    let local = Tcp::local_address(&mut state.sockets(), borrow(socket)).ok().map(SocketAddr::from);
-    let remote = Tcp::remote_address(&mut state.sockets(), borrow(socket)).ok().map(SocketAddr::from);
-    Thing::Socket { state: use_, local, remote }
+fn local_address(state: &mut State<Real>, socket: &Resource<TcpSocket>) -> Option<SocketAddr> {
+    Tcp::local_address(&mut state.sockets(), borrow(socket)).ok().map(SocketAddr::from)
+}
+
+/// The local and remote addresses in the ledger, which cost no system call.
+fn known_addresses(
+    state: &State<Real>,
+    socket: &Resource<TcpSocket>,
+) -> (Option<SocketAddr>, Option<SocketAddr>) {
+    match state.context.ledger().thing(socket.rep()) {
+        Some(Thing::Socket { local, remote, .. }) => (*local, *remote),
+        _ => (None, None),
+    }
 }
 
 async fn bind_tcp(
@@ -129,12 +142,13 @@ async fn bind_tcp(
 
 async fn listen(state: &mut State<Real>, (socket,): (Resource<TcpSocket>,)) -> Result<(Answer<()>,)> {
     let listening = answer(Tcp::start_listen(&mut state.sockets(), borrow(&socket)).await)?;
-    match (listening, describe(state, &socket, SocketState::Listening)) {
-        (Ok(()), thing) => {
+    match (listening, local_address(state, &socket)) {
+        (Ok(()), local) => {
+            let thing = Thing::Socket { state: SocketState::Listening, local, remote: None };
             state.context.ledger().update(socket.rep(), thing);
             state.context.settle_in();
         }
-        (Err(ErrorCode::AccessDenied), Thing::Socket { local: Some(local), .. }) => {
+        (Err(ErrorCode::AccessDenied), Some(local)) => {
             state.context.may_use(&state.world.allowed, Purpose::Listen, SocketAddr::new(local.ip(), 0));
         }
         (Err(_), _) => {}
