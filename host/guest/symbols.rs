@@ -111,9 +111,7 @@ impl CoreModule<'_> {
     fn frames(&self, call: Call) -> Vec<Frame> {
         let mut frames = self.dwarf_frames(call).unwrap_or_default();
         if frames.is_empty() {
-            // Code with no lines, among code that has them, was linked in from a prebuilt library.
-            frames
-                .push(Frame { library: self.debug_sections.contains_key(".debug_line"), ..Frame::default() });
+            frames.push(Frame { library: self.is_prebuilt(call.function), ..Frame::default() });
         }
         // Line tables alone give bare names, where the name section has the whole path.
         if let Some(Frame { function, .. }) = frames.last_mut() {
@@ -121,6 +119,14 @@ impl CoreModule<'_> {
             function.get_or_insert_with(|| format!("function {}", call.function));
         }
         frames
+    }
+
+    /// Whether a function that has no lines was linked in from a library: the rest of the code has
+    /// them, or it has a C name in a Rust program, as libc does in a default release build.
+    fn is_prebuilt(&self, function: u32) -> bool {
+        let is_rust = || self.names.values().any(|name| name.contains("4core9panicking"));
+        let has_c_name = self.names.get(&function).is_some_and(|name| demangle(name) == **name);
+        self.debug_sections.contains_key(".debug_line") || (has_c_name && is_rust())
     }
 
     fn dwarf_frames(&self, call: Call) -> Option<Vec<Frame>> {
