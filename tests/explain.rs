@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use winddown::record::{Frame, Kind, Snapshot, SocketState, Thing};
 
-use crate::support::{Live, Ran, WORLDS, command, in_each_world, run};
+use crate::support::{Live, Ran, WORLDS, command, command_for, file, guest, in_each_world, run};
 
 const FORGETFUL: &str = include_str!("../guests/examples/src/bin/forgetful.rs");
 
@@ -97,6 +97,23 @@ fn what_blocks_comes_first_and_nothing_closed_or_made_by_the_host_is_listed() {
         held.push(Thing::File { path: "/data/held".into() });
         assert!(open[1..].iter().map(|handle| &handle.thing).eq(&held), "{open:#?}");
         assert!(open[1..].iter().all(|handle| !handle.blocking && handle.origin.is_some()), "{open:#?}");
+    }
+}
+
+#[test]
+fn without_debug_information_the_authors_function_is_still_named() {
+    let mut wasm = fs::read(guest("plain")).unwrap();
+    for at in 0..wasm.len() {
+        if wasm[at..].starts_with(b".debug_") {
+            wasm[at] = b'_';
+        }
+    }
+    let guest = file(wasm);
+    let at = explanation(&mut Live::start(command_for(&guest, "sleep=3600000 --explain-after 20ms")), |at| {
+        !at.open.is_empty()
+    });
+    for frame in [Frame::authors(&at.backtrace), at.open[0].origin.as_ref()] {
+        assert_eq!(frame, Some(&Frame { function: Some("plain::main".into()), ..Frame::default() }));
     }
 }
 

@@ -104,10 +104,8 @@ fn nothing_outside_a_granted_folder_is_reachable() {
 
 #[test]
 fn listening_is_denied_with_the_flag_that_allows_it() {
-    for step in ["accept", "udp"] {
-        for ran in in_each_world(&format!("plain {step}=127.0.0.1:0")) {
-            ran.expect(1, "").says("PermissionDenied").says("allow it with --allow-net loopback");
-        }
+    for ran in in_each_world("plain accept=127.0.0.1:0").chain([run("plain udp=127.0.0.1:0")]) {
+        ran.expect(1, "").says("PermissionDenied").says("allow it with --allow-net loopback");
     }
 }
 

@@ -12,11 +12,15 @@ use crate::support::{Live, Ran, WORLDS, adapted_steps, command, command_for, fil
 const UNHEARD: Cause = Cause::Signal { signal: Signal::Interrupt };
 const OVERDUE: Cause = Cause::Deadline { deadline: Deadline::Grace };
 
+/// The simulator has no open stdin, pipes or UDP, and cannot reach a test's own sockets.
+const REAL: &[&str] = &[""];
+
 /// A guest's script, and how to tell from its ending that it had got to the last step.
 #[derive(Clone, Copy)]
 struct Stuck<'a> {
     script: &'a str,
     is_there: fn(&Snapshot) -> bool,
+    worlds: &'a [&'a str],
 }
 
 impl Stuck<'_> {
@@ -33,7 +37,7 @@ impl Stuck<'_> {
     }
 
     fn interrupt(self, guest: &Path) {
-        for world in WORLDS {
+        for world in self.worlds {
             self.catch(&UNHEARD, |delay| {
                 self.start(guest, &format!("--send INT@{delay:?} {world}")).finish()
             });
@@ -51,7 +55,7 @@ impl Stuck<'_> {
     /// For a guest that listens for TERM and then says that it is ready.
     fn interrupt_and_outstay(self, guest: &Path) {
         self.interrupt(guest);
-        for world in WORLDS {
+        for world in self.worlds {
             self.catch(&OVERDUE, |grace| {
                 self.start(guest, &format!("--send TERM@ready --grace {grace:?} {world}")).finish()
             });
@@ -102,12 +106,12 @@ fn waits_for(snapshot: &Snapshot, is_it: fn(&Thing) -> bool) -> bool {
 
 #[test]
 fn in_a_loop() {
-    Stuck { script: "spin", is_there: |at| runs_in(at, "spin") }.kill_modules_and_component();
+    Stuck { worlds: WORLDS, script: "spin", is_there: |at| runs_in(at, "spin") }.kill_modules_and_component();
 }
 
 #[test]
 fn in_its_start_function() {
-    let stuck = Stuck { script: "", is_there: |at| runs_in(at, "spin_at_start") };
+    let stuck = Stuck { worlds: WORLDS, script: "", is_there: |at| runs_in(at, "spin_at_start") };
     stuck.interrupt(&guest("start-module.wat"));
     stuck.interrupt_and_outstay(&guest("start-component.wat"));
 }
@@ -115,25 +119,25 @@ fn in_its_start_function() {
 #[test]
 fn asleep() {
     let is_there = |at: &_| waits_for(at, |thing| matches!(thing, Thing::Timer { .. }));
-    Stuck { script: "sleep=3600000", is_there }.kill_modules_and_component();
+    Stuck { worlds: WORLDS, script: "sleep=3600000", is_there }.kill_modules_and_component();
 }
 
 #[test]
 fn reading_a_silent_stdin() {
-    Stuck { script: "cat", is_there: |at| waits_for(at, |thing| *thing == Thing::Stdin) }
+    Stuck { worlds: REAL, script: "cat", is_there: |at| waits_for(at, |thing| *thing == Thing::Stdin) }
         .kill_modules_and_component();
 }
 
 #[test]
 fn writing_to_a_full_stdout() {
     let is_there = |at: &_| waits_for(at, |thing| *thing == Thing::Stdout);
-    Stuck { script: "flood", is_there }.kill_modules_and_component();
+    Stuck { worlds: REAL, script: "flood", is_there }.kill_modules_and_component();
 }
 
 #[test]
 fn writing_to_a_full_stderr() {
     let is_there = |at: &_| waits_for(at, |thing| *thing == Thing::Stderr);
-    Stuck { script: "flood=stderr", is_there }.kill_modules_and_component();
+    Stuck { worlds: REAL, script: "flood=stderr", is_there }.kill_modules_and_component();
 }
 
 // Preview 1 cannot make a socket, so these are for components alone.
@@ -141,7 +145,7 @@ fn writing_to_a_full_stderr() {
 fn waiting_for_a_connection() {
     let is_there =
         |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Listening, .. }));
-    Stuck { script: "accept=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
+    Stuck { worlds: WORLDS, script: "accept=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
 }
 
 #[test]
@@ -150,14 +154,14 @@ fn waiting_for_a_reply() {
     let script = &format!("fetch={} --allow-net loopback", mute.local_addr().unwrap());
     let is_there =
         |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Connected, .. }));
-    Stuck { script, is_there }.kill_component();
+    Stuck { worlds: REAL, script, is_there }.kill_component();
 }
 
 #[test]
 fn waiting_for_a_datagram() {
     let is_there =
         |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Datagram, .. }));
-    Stuck { script: "udp=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
+    Stuck { worlds: REAL, script: "udp=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
 }
 
 #[test]

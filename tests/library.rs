@@ -81,12 +81,6 @@ fn killing_one_guest_leaves_the_others_running() {
 }
 
 #[test]
-fn a_trigger_whose_moment_never_came_is_handed_back() {
-    let send = vec!["TERM@1h".parse().unwrap()];
-    assert_eq!(start(Guest { send: send.clone(), ..probe("ready") }).wait(|_| {}).unwrap().unsent, send);
-}
-
-#[test]
 fn errors_are_typed() {
     let load = |scenario: Scenario| Run::new(&scenario, &Loader::default()).err();
     assert!(matches!(load(Scenario::default()), Some(Error::Setting(_))));

@@ -12,7 +12,7 @@ use winddown::record::{Ending, Event, Kind, Reader};
 pub use self::live::Live;
 
 /// The flags that choose each world in which the lifecycle rules must hold.
-pub const WORLDS: &[&str] = &[""];
+pub const WORLDS: &[&str] = &["", "--sim"];
 
 /// The binary, with a compile cache that all tests share.
 pub fn winddown() -> Command {
@@ -139,10 +139,10 @@ impl Ran {
         self
     }
 
-    /// Each event's name in the record, with spaces between.
+    /// The events' names, with spaces between. Output, which only the simulator records, is left out.
     pub fn story(&self) -> String {
         let name = |event| serde_json::to_value(event).unwrap()["event"].as_str().unwrap().to_owned();
-        self.events.iter().map(name).collect::<Vec<_>>().join(" ")
+        self.events.iter().map(name).filter(|name| name != "output").collect::<Vec<_>>().join(" ")
     }
 
     pub fn has(&self, kind: &Kind) -> bool {
