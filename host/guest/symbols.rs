@@ -39,6 +39,21 @@ impl From<&WasmBacktrace> for Stack {
     }
 }
 
+/// A copy of `wasm` in which Wasmtime finds no names, and every offset is the same.
+///
+/// It would copy each frame's name into every stack that is captured, and we read them from the file.
+pub(super) fn hide_names(wasm: &[u8]) -> Vec<u8> {
+    let mut copy = wasm.to_vec();
+    for payload in Parser::new(0).parse_all(wasm).map_while(Result::ok) {
+        if let Payload::CustomSection(section) = payload
+            && section.name() == "name"
+        {
+            copy[section.data_offset() - "name".len()..section.data_offset()].copy_from_slice(b"anon");
+        }
+    }
+    copy
+}
+
 /// Looks up stacks in one guest's file, reading no more of it than they need.
 pub(super) struct Symbols<'a> {
     wasm: &'a [u8],
@@ -103,9 +118,7 @@ impl CoreModule<'_> {
     fn frames(&self, call: Call) -> Vec<Frame> {
         let mut frames = self.dwarf_frames(call).unwrap_or_default();
         if frames.is_empty() {
-            // Code with no lines, among code that has them, was linked in from a prebuilt library.
-            frames
-                .push(Frame { library: self.debug_sections.contains_key(".debug_line"), ..Frame::default() });
+            frames.push(Frame { library: self.is_prebuilt(call.function), ..Frame::default() });
         }
         // Line tables alone give bare names, where the name section has the whole path.
         if let Some(Frame { function, .. }) = frames.last_mut() {
@@ -113,6 +126,14 @@ impl CoreModule<'_> {
             function.get_or_insert_with(|| format!("function {}", call.function));
         }
         frames
+    }
+
+    /// Whether a function that has no lines was linked in from a library: the rest of the code has
+    /// them, or it has a C name in a Rust program, as libc does in a default release build.
+    fn is_prebuilt(&self, function: u32) -> bool {
+        let is_rust = || self.names.values().any(|name| name.contains("4core9panicking"));
+        let has_c_name = self.names.get(&function).is_some_and(|name| demangle(name) == **name);
+        self.debug_sections.contains_key(".debug_line") || (has_c_name && is_rust())
     }
 
     fn dwarf_frames(&self, call: Call) -> Option<Vec<Frame>> {
