@@ -15,7 +15,7 @@ const READ_BYTES: usize = 64 << 10;
 #[derive(Debug, thiserror::Error)]
 pub enum FolderError {
     /// The folder is larger than the disk.
-    #[error("{path} does not fit on the simulated disk, which holds {limit} bytes")]
+    #[error("{path} does not fit on the simulated disk, which holds {limit} bytes; raise --max-disk")]
     TooLarge {
         /// The first entry that did not fit.
         path: PathBuf,

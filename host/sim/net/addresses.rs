@@ -44,7 +44,7 @@ impl Family {
     }
 
     /// Whether a socket of this family can name `ip`: one host, and no IPv4 address in IPv6 form.
-    pub(super) fn admits(self, ip: IpAddr) -> bool {
+    pub(crate) fn admits(self, ip: IpAddr) -> bool {
         match (self, ip) {
             (Self::V4, IpAddr::V4(ip)) => !ip.is_multicast() && !ip.is_broadcast(),
             (Self::V6, IpAddr::V6(ip)) => {
@@ -52,6 +52,11 @@ impl Family {
             }
             _ => false,
         }
+    }
+
+    /// Whether a socket of this family can try to connect to `remote`.
+    pub(crate) fn can_reach(self, remote: SocketAddr) -> bool {
+        self.admits(remote.ip()) && !remote.ip().is_unspecified() && remote.port() != 0
     }
 }
 

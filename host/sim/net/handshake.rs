@@ -64,7 +64,7 @@ impl Network {
         let Socket { state: State::Fresh, family, .. } = self.socket(id)? else {
             return Err(Error::InvalidState);
         };
-        if !family.admits(remote.ip()) || remote.ip().is_unspecified() || remote.port() == 0 {
+        if !family.can_reach(remote) {
             return Err(Error::InvalidArgument);
         }
         // The scope and flow of an IPv6 address mean nothing on loopback.

@@ -137,13 +137,13 @@ impl Descriptor {
     }
 
     pub(super) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Answer<usize> {
-        self.require_file(self.reads)?;
+        self.require_file(true).and(signed(offset)).and(self.require_file(self.reads))?;
         self.operate(Needs::Device, "read", "", |disk, _| disk.read_at(self.inode, offset, buffer))
     }
 
     /// Writes at `offset`, or with none at the end. Returns how much was written.
     pub(super) fn write_at(&self, offset: Option<u64>, mut bytes: &[u8]) -> Answer<usize> {
-        self.require_file(self.writes)?;
+        self.require_file(true).and(offset.map_or(Ok(()), signed)).and(self.require_file(self.writes))?;
         let machine = &mut *self.process.machine();
         match &mut machine.cores[self.process.guest].io_fault {
             // A disk that fills up takes what it can, and refuses the rest.
@@ -160,6 +160,10 @@ impl Descriptor {
             None => machine.disk.append(self.inode, bytes, date),
         };
         written.map_err(code)
+    }
+
+    pub(super) fn advise(&self, length: u64) -> Answer<()> {
+        self.require_file(true).and(signed(length))
     }
 
     pub(super) fn set_size(&self, size: u64) -> Answer<()> {
@@ -188,6 +192,10 @@ impl Descriptor {
             NewTime::At(time) => Some(time),
         });
         let set = match at {
+            // On Linux, Wasmtime holds a granted folder by a descriptor that can only name it.
+            None if self.origin != Origin::Opened && accessed.or(modified).is_some() => {
+                Err(Errno::BadDescriptor)
+            }
             Some((path, follow)) => {
                 machine.disk.set_times_at(self.inode, path, follow, accessed, modified, date)
             }
@@ -304,6 +312,11 @@ impl Descriptor {
             IoError::NoSpace => ErrorCode::InsufficientSpace,
         })
     }
+}
+
+/// The kernel's offsets are signed, and it checks that before it looks at the file.
+fn signed(offset: u64) -> Answer<()> {
+    i64::try_from(offset).map(drop).map_err(|_| ErrorCode::Invalid)
 }
 
 fn code(errno: Errno) -> ErrorCode {

@@ -140,8 +140,8 @@ fn define_contents<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result
     })?;
     method(types, "sync", |state, (file,): (File,)| Ok(state.file(&file)?.sync()))?;
     method(types, "sync-data", |state, (file,): (File,)| Ok(state.file(&file)?.sync()))?;
-    method(types, "advise", |state, (file, _, _, _): (File, u64, u64, Advice)| {
-        Ok(state.file(&file)?.require_file(true))
+    method(types, "advise", |state, (file, _, length, _): (File, u64, u64, Advice)| {
+        Ok(state.file(&file)?.advise(length))
     })?;
     method(types, "set-size", |state, (file, size): (File, u64)| Ok(state.file(&file)?.set_size(size)))?;
     method(types, "set-times", |state, (file, accessed, modified): (File, NewTimestamp, NewTimestamp)| {

@@ -2,6 +2,7 @@
 
 mod cli;
 mod clocks;
+mod connection;
 mod descriptor;
 mod files;
 mod preview_1;

@@ -9,7 +9,8 @@ use wasmtime_wasi::p2::bindings::sockets::tcp::ShutdownType;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, Pollable};
 
 use super::Sim;
-use super::socket::{Answer, Options, Phase, Socket, Started};
+use super::connection::Answer;
+use super::socket::{Options, Phase, Socket, Started};
 use crate::guest::bind::{Interface, delete};
 use crate::guest::network::Purpose;
 use crate::guest::{State, View};
@@ -148,30 +149,39 @@ fn define_properties<T: View<World = Sim>>(tcp: &mut Interface<'_, T>) -> Result
     tcp.function("[method]tcp-socket.set-listen-backlog-size", |state, (socket, backlog): (Tcp, u64)| {
         Ok(state.socket(&socket)?.set_backlog(backlog))
     })?;
-    option(tcp, "keep-alive-enabled", |options| &mut options.keep_alive, None)?;
-    option(tcp, "keep-alive-idle-time", |options| &mut options.idle_time, Some(0))?;
-    option(tcp, "keep-alive-interval", |options| &mut options.interval, Some(0))?;
-    option(tcp, "keep-alive-count", |options| &mut options.probes, Some(0))?;
-    option(tcp, "hop-limit", |options| &mut options.hop_limit, Some(0))?;
-    option(tcp, "receive-buffer-size", |options| &mut options.receive_buffer, Some(0))?;
-    option(tcp, "send-buffer-size", |options| &mut options.send_buffer, Some(0))
+    option(tcp, "keep-alive-enabled", |options| &mut options.keep_alive, Some)?;
+    option(tcp, "keep-alive-idle-time", |options| &mut options.idle_time, keep_alive_time)?;
+    option(tcp, "keep-alive-interval", |options| &mut options.interval, keep_alive_time)?;
+    option(tcp, "keep-alive-count", |options| &mut options.probes, |count| positive(count.min(127)))?;
+    option(tcp, "hop-limit", |options| &mut options.hop_limit, positive)?;
+    option(tcp, "receive-buffer-size", |options| &mut options.receive_buffer, positive)?;
+    option(tcp, "send-buffer-size", |options| &mut options.send_buffer, positive)
 }
 
-/// Defines an option's getter and its setter, which refuses the value `invalid`.
-fn option<T: View<World = Sim>, V: Lift + Lower + Copy + PartialEq + 'static>(
+fn positive<V: Into<u64> + Copy>(value: V) -> Option<V> {
+    (value.into() > 0).then_some(value)
+}
+
+/// Linux counts whole seconds, in 15 bits.
+fn keep_alive_time(nanoseconds: u64) -> Option<u64> {
+    const SECOND: u64 = 1_000_000_000;
+    positive(nanoseconds.div_ceil(SECOND).min(32_767) * SECOND)
+}
+
+/// Defines an option's getter and its setter. `accept` gives the value to keep, if it is valid.
+fn option<T: View<World = Sim>, V: Lift + Lower + Copy + 'static>(
     tcp: &mut Interface<'_, T>,
     name: &str,
     field: fn(&mut Options) -> &mut V,
-    invalid: Option<V>,
+    accept: fn(V) -> Option<V>,
 ) -> Result<()> {
     tcp.function(&format!("[method]tcp-socket.{name}"), move |state, (socket,): (Tcp,)| {
         Ok(state.socket(&socket)?.options().map(|options| *field(options)))
     })?;
     tcp.function(&format!("[method]tcp-socket.set-{name}"), move |state, (socket, value): (Tcp, V)| {
-        Ok(state.socket(&socket)?.options().and_then(|options| match Some(value) == invalid {
-            true => Err(ErrorCode::InvalidArgument),
-            false => Ok(*field(options) = value),
-        }))
+        let options = state.socket(&socket)?.options();
+        let value = accept(value).ok_or(ErrorCode::InvalidArgument);
+        Ok(value.and_then(|value| options.map(|options| *field(options) = value)))
     })
 }
 

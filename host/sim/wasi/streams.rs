@@ -37,6 +37,20 @@ impl FileStream {
         self.file.as_deref().ok_or(StreamError::Closed)
     }
 
+    fn take(&mut self, size: usize) -> StreamResult<Bytes> {
+        let offset = self.offset.unwrap_or_default();
+        let file = self.file()?;
+        let left = file.stat().map_or(0, |stat| stat.size.saturating_sub(offset));
+        let mut buffer = vec![0; size.min(CHUNK_BYTES).min(left.try_into().unwrap_or(usize::MAX))];
+        let read = file.read_at(offset, &mut buffer);
+        if self.advance(read) == 0 {
+            self.file()?;
+            self.file = None;
+            return Err(StreamError::Closed);
+        }
+        Ok(buffer.into())
+    }
+
     fn advance(&mut self, count: Answer<usize>) -> usize {
         self.failure = count.err();
         let count = count.unwrap_or(0);
@@ -53,24 +67,12 @@ impl Pollable for FileStream {
 #[async_trait::async_trait]
 impl InputStream for FileStream {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        let offset = self.offset.unwrap_or_default();
-        let file = self.file()?;
-        if size == 0 {
-            return Ok(Bytes::new());
-        }
-        let left = file.stat().map_or(0, |stat| stat.size.saturating_sub(offset));
-        let mut buffer = vec![0; size.min(CHUNK_BYTES).min(left.try_into().unwrap_or(usize::MAX))];
-        let read = file.read_at(offset, &mut buffer);
-        if self.advance(read) == 0 {
-            self.file()?;
-            self.file = None;
-            return Err(StreamError::Closed);
-        }
-        Ok(buffer.into())
+        if size == 0 { self.file().map(|_| Bytes::new()) } else { self.take(size) }
     }
 
+    /// Wasmtime mistakes a blocking read of nothing for the end of the file, so this does too.
     async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
-        self.read(size)
+        self.take(size)
     }
 }
 

@@ -95,8 +95,8 @@ impl WasiSnapshotPreview1 for Sim {
         Ok(self.time(clock).ok_or(Errno::Badf)?)
     }
 
-    async fn fd_advise(&mut self, _: Memory<'_, '_>, fd: Fd, _: u64, _: u64, _: Advice) -> Result<()> {
-        self.descriptors().file(fd).map(drop)
+    async fn fd_advise(&mut self, _: Memory<'_, '_>, fd: Fd, _: u64, length: u64, _: Advice) -> Result<()> {
+        Ok(self.descriptors().file(fd)?.file.advise(length)?)
     }
 
     fn fd_allocate(&mut self, _: Memory, fd: Fd, _: u64, _: u64) -> Result<()> {
@@ -162,7 +162,10 @@ impl WasiSnapshotPreview1 for Sim {
     async fn fd_read(&mut self, memory: Memory<'_, '_>, fd: Fd, vectors: IovecArray) -> Result<u32> {
         let buffer = to_read(memory, vectors)?;
         if let Entry::Stdin = self.descriptors().get(fd)? {
-            let bytes = self.stdin().read(buffer.len()).unwrap_or_default();
+            let bytes = match self.stdin().read(buffer.len()) {
+                Ok(bytes) if bytes.is_empty() => return Err(Errno::Intr.into()),
+                read => read.unwrap_or_default(),
+            };
             buffer[..bytes.len()].copy_from_slice(&bytes);
             return Ok(bytes.len().try_into()?);
         }
