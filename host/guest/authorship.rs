@@ -1,12 +1,12 @@
 //! Tells the code that a guest's author wrote from the runtime, dependencies and generated bindings.
 
+use crate::record::Frame;
+
 const LIBRARY_PREFIXES: &[&str] = &[
     "__",
     "alloc::",
     "core::",
-    "runtime.",
     "std::",
-    "syscall.",
     "wasi_",
     "wasip2::",
     "winddown_lifecycle_",
@@ -48,8 +48,20 @@ const BARE_BINDINGS: &[&str] = &[
     "subscribe_instant",
 ];
 
+/// Marks the frames of a stack that are not the author's.
+pub(super) fn mark_libraries(frames: &mut [Frame]) {
+    // Go gives no source paths, and by name alone only the package `main` is surely the author's.
+    let is_go =
+        frames.iter().filter_map(|frame| frame.function.as_deref()).any(|name| name.starts_with("runtime."));
+    for (depth, Frame { function, file, library, .. }) in frames.iter_mut().enumerate() {
+        let (function, file) = (function.as_deref().unwrap_or(""), file.as_deref().unwrap_or(""));
+        *library |=
+            if is_go { !function.starts_with("main.") } else { is_library(function, file, depth == 0) };
+    }
+}
+
 /// `innermost` says that the frame is the top of its stack, where a binding would be.
-pub(super) fn is_library(function: &str, file: &str, innermost: bool) -> bool {
+fn is_library(function: &str, file: &str, innermost: bool) -> bool {
     let function = function.trim_start_matches('<');
     // C compilers rename the author's `main` to one of these.
     let is_main = ["__original_main", "__main_argc_argv"].contains(&function);

@@ -96,6 +96,8 @@ pub(crate) struct Context {
     pub(super) free_fuel: u64,
     pub(super) max_memory: u64,
     pub(super) memory_used: u64,
+    /// How many host calls the guest had made when an injected refusal of memory struck.
+    pub(super) refused_after_call: Option<u64>,
     pub(super) max_handles: u32,
     pub(super) limit_met: Option<Limit>,
     /// Whether stacks are captured at all. Bulk executions go without.
@@ -121,6 +123,7 @@ impl Context {
             vitals,
             max_memory: settings.max_memory.0,
             memory_used: 0,
+            refused_after_call: None,
             max_handles: settings.max_handles,
             limit_met: None,
             backtraces: true,

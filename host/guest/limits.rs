@@ -24,13 +24,22 @@ impl Context {
         }
         allowed
     }
+
+    /// C's allocator asks again at once, which would hide a single refusal. So one lasts until the next host call.
+    fn meets_memory_fault(&mut self) -> bool {
+        let calls = |context: &Self| context.life(|life, _| life.meter.calls());
+        if self.vitals.take_memory_fault() {
+            self.refused_after_call = Some(calls(self));
+        }
+        self.refused_after_call.is_some_and(|call| call == calls(self))
+    }
 }
 
 impl ResourceLimiter for Context {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let possible = maximum.is_none_or(|maximum| desired <= maximum);
         // A memory that is being created is not growing, so an injected refusal waits for one that is.
-        let refused = current > 0 && self.vitals.take_memory_fault();
+        let refused = current > 0 && self.meets_memory_fault();
         Ok(possible && !refused && self.grow(desired.saturating_sub(current) as u64))
     }
 

@@ -107,6 +107,12 @@ impl<T: View> Program<T> {
         Ok(Self { entry, engine: engine.clone(), wasm: source.wasm.clone(), announces_ready })
     }
 
+    /// Whether Go's compiler made it. That puts its build ID in the first section.
+    pub(crate) fn is_go(&self) -> bool {
+        let first = wasmparser::Parser::new(0).parse_all(&self.wasm).nth(1);
+        matches!(first, Some(Ok(wasmparser::Payload::CustomSection(section))) if section.name() == "go:buildid")
+    }
+
     pub(crate) fn new_vitals(&self) -> Arc<Vitals> {
         Arc::new(Vitals::new(self.wasm.clone()))
     }

@@ -11,7 +11,7 @@ use addr2line::gimli::{self, EndianSlice, LittleEndian};
 use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
 use wasmtime::WasmBacktrace;
 
-use super::authorship::is_library;
+use super::authorship::mark_libraries;
 use crate::record::Frame;
 
 /// These are above what compilers make, and bound what a hostile file can put in a report.
@@ -53,10 +53,7 @@ impl<'a> Symbols<'a> {
 
     pub(super) fn backtrace(&mut self, stack: &Stack) -> Vec<Frame> {
         let mut frames: Vec<_> = stack.0.iter().flat_map(|call| self.frames(*call).to_vec()).collect();
-        for (depth, Frame { function, file, library, .. }) in frames.iter_mut().enumerate() {
-            *library |=
-                is_library(function.as_deref().unwrap_or(""), file.as_deref().unwrap_or(""), depth == 0);
-        }
+        mark_libraries(&mut frames);
         frames
     }
 
@@ -73,6 +70,7 @@ impl<'a> Symbols<'a> {
 #[derive(Default)]
 struct CoreModule<'a> {
     name: &'a str,
+    is_adapter: bool,
     has_memory: bool,
     has_table: bool,
     imported_functions: u32,
@@ -132,9 +130,10 @@ impl CoreModule<'_> {
         Some(frames)
     }
 
-    /// Adapters say so in their name. Shims have none, but nor do they have a memory.
+    /// An adapter imports from the module that it adapts. Shims may have no name, but nor do they have a memory.
     fn is_glue(&self) -> bool {
-        self.name.starts_with("wit-component")
+        self.is_adapter
+            || self.name.starts_with("wit-component")
             || (self.has_table && !self.has_memory && self.names.is_empty())
     }
 }
@@ -164,6 +163,7 @@ fn core_modules(wasm: &[u8]) -> Vec<CoreModule<'_>> {
                 for import in imports.into_imports().map_while(Result::ok) {
                     module.imported_functions += u32::from(matches!(import.ty, TypeRef::Func(_)));
                     module.has_memory |= matches!(import.ty, TypeRef::Memory(_));
+                    module.is_adapter |= import.module == "__main_module__";
                 }
             }
             Payload::MemorySection(_) => module.has_memory = true,

@@ -38,7 +38,7 @@ pub enum Fault {
         /// With `:lasting`, so does every later one in that life.
         lasting: bool,
     },
-    /// `NOMEM`: the next growth of a memory is refused.
+    /// `NOMEM`: the next growth of a memory is refused, and so is any retry before the next host call.
     Memory,
     /// `FREEZE:5s`: the guest does not run for this long, while its clock and deadline do.
     Freeze(Span),

@@ -42,7 +42,6 @@ pub(super) struct Machine {
     pub(super) fuel: u64,
     pub(super) calls: u64,
     pub(super) unseen_bytes: usize,
-    pub(super) wanted_folders: Vec<String>,
 }
 
 /// One guest's place in time. It is reset for each life.
@@ -78,17 +77,6 @@ impl Machine {
     /// A seed that depends on the execution's and on `purpose`, and on nothing else.
     pub(super) fn derive_seed(&self, purpose: [u64; 2]) -> u128 {
         XxHash3_128::oneshot_with_seed(self.seed, purpose.map(u64::to_le_bytes).as_flattened())
-    }
-
-    /// The guest has asked a decoy folder for `path`. Each of the first few folders is recorded once.
-    pub(super) fn want_path(&mut self, guest: GuestId, path: &str) {
-        const MAX_ADVISED: usize = 3;
-        let folder = path.trim_end_matches('/').rsplit_once('/').map_or("", |(folder, _)| folder);
-        let grant = format!("--dir FOLDER::{}", if folder.is_empty() { "/" } else { folder });
-        if self.wanted_folders.len() < MAX_ADVISED && !self.wanted_folders.contains(&grant) {
-            self.wanted_folders.push(grant.clone());
-            self.emit(guest, Kind::Denied { what: format!("the path {path}"), grant: Some(grant) });
-        }
     }
 
     pub(super) fn emit(&mut self, guest: GuestId, kind: Kind) {

@@ -18,6 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod advice;
 pub mod disk;
 mod engine;
 mod folders;
@@ -38,7 +39,7 @@ use self::scheduler::Scheduler;
 use self::wasi::Sim;
 use crate::guest::{Program, Provisions, Source, State};
 use crate::lifecycle::GuestId;
-use crate::record::{Event, Kind};
+use crate::record::Event;
 use crate::scenario::{Guest, Scenario, Trigger};
 use crate::{Error, Loader, Outcome};
 
@@ -50,6 +51,7 @@ pub struct Simulator {
 }
 
 /// All that a life of one guest starts from.
+#[derive(Clone)]
 struct Prepared {
     settings: Guest,
     provisions: Provisions,
@@ -148,31 +150,5 @@ impl Simulator {
     /// Copies each granted folder of `disk` into a new or empty real folder, under its [name](Folder::name).
     pub fn export(&self, disk: &Disk, destination: &Path) -> Result<(), FolderError> {
         self.seeded.export(disk, destination)
-    }
-
-    /// The [denials](Kind::Denied) that would explain a failure: paths outside every granted folder.
-    ///
-    /// A guest's own C library refuses such a path, so the host never hears of it. This executes the
-    /// plan again with an empty folder at `/`, to see what is asked of that.
-    pub fn ungranted_paths(&self, plan: &Plan) -> Result<Vec<Event>, Error> {
-        let mut disk = self.seeded.disk.clone();
-        let decoy = Grant::decoy(&mut disk);
-        let with_decoy = |guest: &Arc<Prepared>| {
-            let Prepared { settings, provisions, grants, program } = &**guest;
-            let has_root = grants.iter().any(|grant| matches!(grant.path.trim_matches('/'), "" | "."));
-            let grants = grants.iter().cloned().chain((!has_root).then(|| decoy.clone())).collect();
-            Arc::new(Prepared {
-                settings: settings.clone(),
-                provisions: provisions.clone(),
-                grants,
-                program: program.clone(),
-            })
-        };
-        let guests: Vec<_> = self.guests.iter().map(with_decoy).collect();
-        let mut denials = Vec::new();
-        let is_folder = |event: &&Event| matches!(&event.kind, Kind::Denied { grant: Some(grant), .. } if grant.starts_with("--dir"));
-        Scheduler::new(&self.scenario, &guests, disk, plan)?
-            .run(|events| denials.extend(events.iter().filter(is_folder).cloned()))?;
-        Ok(denials)
     }
 }

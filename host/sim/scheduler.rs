@@ -71,7 +71,6 @@ impl<'a> Scheduler<'a> {
             fuel: 0,
             calls: 0,
             unseen_bytes: 0,
-            wanted_folders: Vec::new(),
         };
         Ok(Self {
             peers: Peers::new(scenario, &mut machine)?,

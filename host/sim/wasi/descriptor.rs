@@ -8,6 +8,7 @@ use super::Process;
 use crate::guest::ledger::join;
 use crate::record::Kind;
 use crate::scenario::IoError;
+use crate::sim::advice;
 use crate::sim::disk::{Disk, Errno, FileKind, InodeId, OpenOptions, Stat, Timestamp};
 use crate::sim::folders::Grant;
 use crate::sim::machine::Machine;
@@ -265,7 +266,7 @@ impl Descriptor {
     /// This folder, as the start of `path`.
     fn as_base(&self, path: &str) -> Answer<InodeId> {
         if self.origin == Origin::Decoy {
-            self.process.machine().want_path(self.process.guest, &join(&self.path, path));
+            self.process.machine().emit(self.process.guest, advice::denial(&join(&self.path, path)));
             return Err(ErrorCode::NoEntry);
         }
         if self.is_directory { Ok(self.inode) } else { Err(ErrorCode::NotDirectory) }
