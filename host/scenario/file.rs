@@ -41,20 +41,20 @@ impl Scenario {
         let text = read(path).map_err(|reason| FileError::Unreadable { path: path.into(), reason })?;
         // TOML leaves the line ends inside a multi-line string to the reader.
         let text = text.replace("\r\n", "\n");
-        let invalid = |line, message| FileError::Invalid { path: path.into(), line, message };
-
-        let mut scenario: Self = toml::from_str(&text).map_err(|error| {
-            let line = error
-                .span()
-                .and_then(|span| text.get(..span.start))
-                .map(|before| before.matches('\n').count() + 1);
-            let mut message = with_nearest(error.message());
+        let invalid = |offset: Option<usize>, mut message: String| {
+            let line = offset.and_then(|offset| text.get(..offset)).map(|before| before.split('\n').count());
             if let Some(source) = line.and_then(|line| text.lines().nth(line - 1)) {
-                let _ = write!(message, "\n    {}", &source[..source.floor_char_boundary(200)].trim());
+                let source = source.trim_start_matches('\u{feff}').trim();
+                let _ = write!(message, "\n    {}", &source[..source.floor_char_boundary(200)]);
             }
-            invalid(line, message)
-        })?;
-        scenario.validate().map_err(|error| invalid(None, error.to_string()))?;
+            FileError::Invalid { path: path.into(), line, message }
+        };
+
+        let mut scenario: Self = toml::from_str(&text)
+            .map_err(|error| invalid(error.span().map(|span| span.start), reworded(error.message())))?;
+        scenario
+            .validate()
+            .map_err(|error| invalid(scenario.first_invalid_table(&text), error.to_string()))?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
         for guest in &mut scenario.guests {
@@ -64,6 +64,16 @@ impl Scenario {
             }
         }
         Ok(scenario)
+    }
+
+    /// Where in `text` the table begins that [`Self::validate`] refuses, if one is wrong by itself.
+    fn first_invalid_table(&self, text: &str) -> Option<usize> {
+        let guest = self.guests.iter().position(|guest| guest.validate().is_err()).map(|at| ("guest", at));
+        let client = self.clients.iter().position(|peer| peer.validate().is_err()).map(|at| ("client", at));
+        let server = self.servers.iter().position(|peer| peer.validate().is_err()).map(|at| ("server", at));
+        let (key, position) = guest.or(client).or(server)?;
+        let document = toml::de::DeTable::parse(text).ok()?;
+        Some(document.get_ref().get(key)?.get_ref().as_array()?.get(position)?.span().start)
     }
 
     /// The JSON Schema of scenario files, for editors.
@@ -83,13 +93,30 @@ fn read(path: &Path) -> io::Result<String> {
     }
 }
 
-/// serde lists every valid word after an unknown one. The nearest is more use.
-fn with_nearest(message: &str) -> String {
+/// Puts serde's messages in the words of TOML. It lists every valid word after an unknown one, and
+/// the nearest is more use.
+fn reworded(message: &str) -> String {
     let mut words = message.split('`').skip(1).step_by(2);
-    let (what, typed) = match (message.split_once(" `"), words.next()) {
-        (Some(("unknown field", _)), Some(typed)) => ("key", typed),
-        (Some(("unknown variant", _)), Some(typed)) => ("value", typed),
-        _ => return message.trim_end().into(),
-    };
-    format!("unknown {what} `{typed}`; {}", suggest(typed, &words.collect::<Vec<_>>()))
+    let (typed, choices) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
+    if message.starts_with("unknown field") {
+        misplaced(typed).unwrap_or_else(|| format!("unknown key `{typed}`; {}", suggest(typed, &choices)))
+    } else if message.starts_with("unknown variant") {
+        format!("unknown value `{typed}`; {}", suggest(typed, &choices))
+    } else if message.starts_with("invalid type: map, expected a sequence") {
+        "expected a list; a table in a list has double brackets, as in `[[guest]]`".into()
+    } else {
+        message.trim_end().replace("expected a sequence", "expected a list, in square brackets")
+    }
+}
+
+/// Where a key belongs, if it is spelled right.
+fn misplaced(key: &str) -> Option<String> {
+    let schema = schemars::schema_for!(Scenario).to_value();
+    let has_key = |table: &serde_json::Value| table["properties"].get(key).is_some();
+    let tables = ["Guest", "Client", "Server"].into_iter().filter(|table| has_key(&schema["$defs"][table]));
+    let tables: Vec<_> = tables.map(|table| format!("`[[{}]]`", table.to_lowercase())).collect();
+    match tables.is_empty() {
+        true => has_key(&schema).then(|| format!("`{key}` belongs above the first table")),
+        false => Some(format!("`{key}` belongs in a {} table", tables.join(" or "))),
+    }
 }

@@ -72,6 +72,10 @@ impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Parsed<T> {
         self.visit_str(&number.to_string())
     }
 
+    fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
     fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<T, E> {
         self.visit_str(&number.to_string())
     }
