@@ -89,3 +89,8 @@ impl Ran {
         self.endings().last().unwrap_or_else(|| panic!("no life ended: {self:#?}"))
     }
 }
+
+/// A scenario in `examples/scenarios`.
+pub fn example(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("examples/scenarios/{name}.toml"))
+}
