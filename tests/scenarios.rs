@@ -13,11 +13,12 @@ use crate::support::{Ran, example, guest, record, winddown};
 
 const WORLDS: [&[&str]; 2] = [&[], &["--sim"]];
 
-/// A folder that holds `plan/run.toml`. In its text, `PROBE` is the path of that guest.
+/// A folder that holds `plan/run.toml`. In its text, `PLAIN` and `PROBE` are the paths of those guests.
 fn written(text: &str) -> TempDir {
     let top = tempfile::tempdir().unwrap();
     fs::create_dir(top.path().join("plan")).unwrap();
-    let text = text.replace("PROBE", &format!("'{}'", guest("probe").display()));
+    let path = |name| format!("'{}'", guest(name).display());
+    let text = text.replace("PLAIN", &path("plain")).replace("PROBE", &path("probe"));
     fs::write(top.path().join("plan/run.toml"), text).unwrap();
     top
 }
@@ -69,10 +70,9 @@ fn the_examples_do_what_they_say() {
 fn a_client_calls_a_guest_once_it_is_ready_and_the_stop_waits_for_it() {
     let text = r#"
         send = ["TERM@done"]
-        guest = [{ path = "PLAIN", args = ["compute=100000", "echo=127.0.0.1:PORT"], allow-net = ["loopback"] }]
+        guest = [{ path = PLAIN, args = ["compute=100000", "echo=127.0.0.1:PORT"], allow-net = ["loopback"] }]
         client = [{ connect = PORT, raw = "{n}\n", requests = 3 }]"#;
-    let text = text.replace("\"PLAIN\"", &format!("'{}'", guest("plain").display()));
-    for ran in WORLDS.map(|world| play_on_a_port(&text, world)) {
+    for ran in WORLDS.map(|world| play_on_a_port(text, world)) {
         assert_eq!((ran.status(), outcomes(&ran)), (143, ["1", "2", "3"].map(answered).into()), "{ran:#?}");
     }
 }

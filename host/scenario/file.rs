@@ -105,7 +105,12 @@ fn reworded(message: &str) -> String {
     } else if message.starts_with("invalid type: map, expected a sequence") {
         "expected a list; a table in a list has double brackets, as in `[[guest]]`".into()
     } else {
-        message.trim_end().replace("expected a sequence", "expected a list, in square brackets")
+        let message =
+            message.trim_end().replace("expected a sequence", "expected a list, in square brackets");
+        ["u16", "u32", "u64", "usize"].iter().fold(message, |message, integer| {
+            message
+                .replace(&format!("expected {integer}"), "expected a whole number in range, without quotes")
+        })
     }
 }
 

@@ -113,6 +113,9 @@ impl Guest {
         if self.path.as_os_str().is_empty() {
             invalid!("a guest needs a `path`, such as `path = \"app.wasm\"`");
         }
+        if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            invalid!("a guest's `name` is empty; leave it out to use the name of its file");
+        }
         if let Some(cap) = self.max_grace
             && cap.or_forever() < self.grace.or_forever()
         {

@@ -23,11 +23,13 @@ use self::text::{invalid, keywords};
 /// The guests of a run and what happens to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(extend("required" = ["guest"]))]
 pub struct Scenario {
     /// Signals and faults for the whole run. TERM, INT and QUIT stop it, so that no restart follows.
     pub send: Vec<Trigger>,
     /// The guests.
     #[serde(rename = "guest")]
+    #[schemars(length(min = 1))]
     pub guests: Vec<Guest>,
     /// Scripted clients, which start once every guest is ready.
     #[serde(rename = "client")]

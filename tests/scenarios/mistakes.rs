@@ -25,6 +25,8 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_spelling() {
         ("send = [\n  \"HUP@1s\",\n  \"TERM@redy\",\n]", 6, "did you mean `ready`?"),
         ("send = [\"TERM@200mss\"]", 4, "did you mean `200ms`?"),
         ("send = \"TERM@1s\"", 4, "expected a list"),
+        ("drain-fuel = \"12\"", 4, "without quotes"),
+        ("name = \"\"", 1, "`name` is empty"),
         ("seed = 1", 4, "`seed` belongs above the first table"),
         ("[[clients]]", 4, "did you mean `client`?"),
         ("[[client]]\nconect = 80", 5, "did you mean `connect`?"),
