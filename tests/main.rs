@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cache;
+mod conformance;
 mod disk;
 mod exits;
 mod explain;
@@ -13,6 +14,9 @@ mod limits;
 #[cfg(unix)]
 mod os_signals;
 mod records;
+mod restarts;
+mod scenarios;
 mod sdk;
+mod sim;
 mod support;
 mod wit;
