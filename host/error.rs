@@ -35,6 +35,14 @@ pub enum Error {
         /// What the system said.
         reason: io::Error,
     },
+    /// The folder in which processes queue for locks cannot be used.
+    #[error("cannot queue for a lock in {}: {reason}; choose another folder with --lock-dir", path.display())]
+    Locks {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
     /// A folder cannot be copied onto the simulated disk.
     #[error(transparent)]
     Import(#[from] crate::sim::disk::FolderError),

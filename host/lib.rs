@@ -23,12 +23,14 @@ mod error;
 mod guest;
 mod lifecycle;
 mod peer;
+mod private_folder;
 pub mod real;
 pub mod record;
 pub mod report;
 pub mod scenario;
 mod signal;
 pub mod sim;
+pub mod test;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -26,10 +26,10 @@ fn start(script: &str, settings: Guest) -> Running {
 /// From the deadline until the guest's code has stopped. Each life starts its own drain and outstays it.
 pub fn kill() {
     let settings = Guest {
-        grace: Grace(Some(GRACE)),
-        restart: Restart::Always,
-        restart_delay: Span::default(),
-        max_restarts: KILLS - 1,
+        grace: Some(Grace(Some(GRACE))),
+        restart: Some(Restart::Always),
+        restart_delay: Some(Span::default()),
+        max_restarts: Some(KILLS - 1),
         allow_net: vec![Net::Loopback],
         ..Guest::default()
     };

@@ -56,11 +56,16 @@ pub fn flush() {
     }
 }
 
-pub fn error(error: &anyhow::Error) {
-    let style = AnsiColor::Red.on_default().bold();
+/// An error with its causes, safe to print.
+pub fn explain(error: &anyhow::Error) -> String {
     let lines: Vec<_> =
         format!("{error:#}").lines().map(|line| Plain(&line.replace('\t', " ")).to_string()).collect();
-    print(format!("{style}error:{style:#} {}\n", lines.join("\n")));
+    lines.join("\n")
+}
+
+pub fn error(error: &anyhow::Error) {
+    let style = AnsiColor::Red.on_default().bold();
+    print(format!("{style}error:{style:#} {}\n", explain(error)));
 }
 
 /// Where `tracing` writes.

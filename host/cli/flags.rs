@@ -1,10 +1,11 @@
 //! The flags that set a scenario's settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use winddown::Signal;
 use winddown::scenario::{
-    Dir, DiskModel, Grace, Guest, Net, Restart, Scenario, Size, Span, Trigger, Variable, count,
+    Dir, DiskModel, Grace, Guest, Net, Policy, Restart, Scenario, Size, Span, Trigger, Variable, count,
 };
 
 /// Copies flags to the settings of the same names. Lists are added to, and the rest replace.
@@ -30,38 +31,60 @@ pub struct Subject {
     args: Vec<String>,
 
     #[command(flatten)]
+    overrides: Overrides,
+}
+
+/// Flags that change a scenario. A guest's flags apply to every guest.
+#[derive(clap::Args)]
+pub struct Overrides {
+    #[command(flatten)]
     guest: GuestFlags,
 
     #[command(flatten)]
     whole: ScenarioFlags,
 }
 
+impl Overrides {
+    pub fn applied_to(&self, mut scenario: Scenario) -> Scenario {
+        self.whole.apply(&mut scenario);
+        scenario.guests.iter_mut().for_each(|guest| self.guest.apply(guest));
+        scenario
+    }
+}
+
+pub fn is_scenario(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
 impl Subject {
-    /// A guest's flags apply to every guest of a scenario.
     pub fn scenario(&self) -> Result<Scenario> {
-        let mut scenario = match self.file.extension() {
-            Some(extension) if extension.eq_ignore_ascii_case("toml") => Scenario::load(&self.file)?,
-            _ => Guest::new(&self.file).into(),
-        };
+        let mut scenario =
+            if is_scenario(&self.file) { Scenario::load(&self.file)? } else { Guest::new(&self.file).into() };
         ensure!(
             self.args.is_empty() || scenario.guests.len() == 1,
             "the scenario has several guests, so whose arguments these are is unclear; put them in its `args`"
         );
-        self.whole.apply(&mut scenario);
-        for guest in &mut scenario.guests {
-            guest.args.extend_from_slice(&self.args);
-            self.guest.apply(guest);
-        }
-        Ok(scenario)
+        scenario.guests[0].args.extend_from_slice(&self.args);
+        Ok(self.overrides.applied_to(scenario))
     }
 }
 
 #[derive(clap::Args)]
 struct ScenarioFlags {
-    /// Send a signal: TERM@200ms, INT@ready, TERM@ready+50ms, TERM@done, KILL@fuel:5000. Simulated, also
+    /// Send a signal: TERM@200ms, INT@ready, TERM@ready+50ms, STOP@done, KILL@fuel:5000. Simulated, also
     /// @call:12, and the faults POWER, EIO, ENOSPC, NOMEM and FREEZE:5s
     #[arg(long, value_name = "SIG@WHEN", help_heading = "Stopping")]
     send: Vec<Trigger>,
+
+    /// Where winddown processes queue for locks [default: a folder for each user, in /tmp]
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "WINDDOWN_LOCK_DIR",
+        hide_env_values = true,
+        help_heading = "Supervision"
+    )]
+    lock_dir: Option<PathBuf>,
 
     /// The source of all randomness [default: 0]
     #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = "Simulation")]
@@ -82,12 +105,18 @@ struct ScenarioFlags {
 
 impl ScenarioFlags {
     fn apply(&self, scenario: &mut Scenario) {
-        apply!(self => scenario; replace seed disk_model max_disk horizon horizon_fuel; extend send);
+        apply!(self => scenario; replace lock_dir seed disk_model max_disk horizon horizon_fuel; extend send);
     }
 }
 
 #[derive(clap::Args)]
 struct GuestFlags {
+    /// Take the stop and restart rules of `docker`, `kubernetes`, `systemd`, `lambda` or `pm2`
+    #[arg(long, value_name = "NAME", help_heading = "Stopping")]
+    policy: Option<Policy>,
+    /// What STOP, or a real TERM to winddown, sends the guest [default: TERM]
+    #[arg(long, value_name = "SIG", help_heading = "Stopping")]
+    stop_signal: Option<Signal>,
     /// From the start of a drain to the kill, or `none` to wait for ever [default: 10s]
     #[arg(long, value_name = "DURATION", help_heading = "Stopping")]
     grace: Option<Grace>,
@@ -118,20 +147,29 @@ struct GuestFlags {
     stdin: Option<PathBuf>,
 
     /// When to start the guest again: `never`, `on-failure` or `always` [default: never]
-    #[arg(long, value_name = "WHEN", help_heading = "Restarts")]
+    #[arg(long, value_name = "WHEN", help_heading = "Supervision")]
     restart: Option<Restart>,
     /// The wait before the first restart, which doubles with each one in a row [default: 100ms]
-    #[arg(long, value_name = "DURATION", help_heading = "Restarts")]
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
     restart_delay: Option<Span>,
     /// The longest wait before a restart [default: 30s]
-    #[arg(long, value_name = "DURATION", help_heading = "Restarts")]
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
     max_restart_delay: Option<Span>,
     /// A life this long resets the wait and the count of restarts [default: 10s]
-    #[arg(long, value_name = "DURATION", help_heading = "Restarts")]
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
     restart_reset: Option<Span>,
     /// Give up after this many restarts in a row [default: 5]
-    #[arg(long, value_name = "N", value_parser = count::<u32>, help_heading = "Restarts")]
+    #[arg(long, value_name = "N", value_parser = count::<u32>, help_heading = "Supervision")]
     max_restarts: Option<u32>,
+    /// Count the restarts within this much time, in place of those in a row
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
+    restart_window: Option<Span>,
+    /// Kill a life that is not ready after this long
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
+    start_timeout: Option<Span>,
+    /// Kill a life that, once ready, goes this long without a heartbeat
+    #[arg(long, value_name = "DURATION", help_heading = "Supervision")]
+    watchdog: Option<Span>,
 
     /// The sum of the guest's memories and tables [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Limits")]
@@ -146,9 +184,11 @@ struct GuestFlags {
 
 impl GuestFlags {
     fn apply(&self, guest: &mut Guest) {
+        self.policy.into_iter().for_each(|policy| guest.adopt(policy));
         apply! {
             self => guest;
-            replace grace max_grace drain_fuel explain_after stdin restart restart_delay max_restart_delay
+            replace policy stop_signal restart_window start_timeout watchdog
+                grace max_grace drain_fuel explain_after stdin restart restart_delay max_restart_delay
                 restart_reset max_restarts max_memory max_handles max_guest_size;
             extend dir read_only_dir env allow_net
         }

@@ -3,11 +3,13 @@
 mod audience;
 mod console;
 mod flags;
+mod junit;
 mod loading;
 mod report;
 mod run;
 mod schema;
 mod signals;
+mod test;
 mod wit;
 
 use std::process::ExitCode;
@@ -24,6 +26,8 @@ const FAILED: u8 = 125;
 enum Command {
     /// Run a guest or a scenario, and hold each guest to its deadline when it is stopped
     Run(Box<run::Run>),
+    /// Play scenario files and check their expectations
+    Test(Box<test::Test>),
     /// Show a record as a timeline
     Report(report::Report),
     /// Write the WIT package that guests import, with its dependencies
@@ -43,8 +47,10 @@ fn main() -> ExitCode {
     if let Ok(filter) = EnvFilter::try_from_env("WINDDOWN_LOG") {
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| console::Log).init();
     }
+    signals::prepare_process();
     let result = match command {
         Command::Run(run) => run.execute(),
+        Command::Test(test) => test.execute(),
         Command::Report(report) => report.execute(),
         Command::Wit(wit) => wit.execute(),
         Command::Schema => schema::execute(),

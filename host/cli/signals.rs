@@ -42,7 +42,8 @@ impl Forwarder {
             state.received.push(signal);
         }
         match &state.run {
-            Some(run) if repeated && signal == Signal::Interrupt => run.signal(Signal::Kill),
+            Some(run) if repeated && signal == Signal::Interrupt => run.abort(),
+            Some(run) if signal == Signal::Terminate => run.stop(),
             Some(run) => run.signal(signal),
             None => os::die_of(signal),
         }
@@ -61,7 +62,7 @@ impl Forwarder {
 
 #[cfg(unix)]
 mod os {
-    use rustix::process::{Resource, Rlimit, setrlimit};
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     use winddown::Signal;
 
@@ -84,6 +85,20 @@ mod os {
             signals.forever().filter_map(known).for_each(|(_, signal)| handle(signal));
         };
         std::thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
+    }
+
+    /// Allows as many open files as the system will, since each guest takes a few. As a container's first
+    /// process, also has the kernel reap the orphans that it inherits.
+    pub fn prepare_process() {
+        let files = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        if std::process::id() == 1 {
+            #[expect(unsafe_code, reason = "only libc can ignore a signal")]
+            // SAFETY: this installs no handler, and winddown has no children of its own to wait for.
+            unsafe {
+                libc::signal(libc::SIGCHLD, libc::SIG_IGN)
+            };
+        }
     }
 
     #[expect(unsafe_code, reason = "only libc can ask how a signal is handled")]
@@ -119,6 +134,8 @@ mod os {
 mod os {
     use winddown::Signal;
 
+    pub fn prepare_process() {}
+
     pub fn on_signal(_: impl Fn(Signal)) -> std::io::Result<()> {
         Ok(())
     }
@@ -132,4 +149,4 @@ mod os {
     }
 }
 
-pub use self::os::exit;
+pub use self::os::{exit, prepare_process};

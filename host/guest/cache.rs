@@ -12,6 +12,8 @@ use std::time::SystemTime;
 
 use wasmtime::Engine;
 
+use crate::private_folder::{self, ensure_private};
+
 /// Past this, the entries that were used longest ago are removed.
 const MAX_BYTES: u64 = 2 << 30;
 const EXTENSION: &str = "compiled";
@@ -38,7 +40,7 @@ impl<'a> Entry<'a> {
         blake3::keyed_hash(self.key.as_bytes(), artifact)
     }
 
-    /// The artifact, exactly as it was stored.
+    /// The artifact, exactly as it was stored. It is run as machine code, so nobody else may have written it.
     pub(super) fn read(&self) -> io::Result<bytes::Bytes> {
         ensure_private(&fs::metadata(self.folder)?)?;
         let (mut file, mut entry) = (File::open(self.path())?, Vec::new());
@@ -56,12 +58,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn write(&self, artifact: &[u8]) -> io::Result<()> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(self.folder)?;
-        ensure_private(&fs::metadata(self.folder)?)?;
-
+        private_folder::create(self.folder)?;
         // With the entries' extension, one that a killed host left is trimmed like any other.
         let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(self.folder)?;
         file.write_all(self.checksum(artifact).as_bytes())?;
@@ -69,25 +66,6 @@ impl<'a> Entry<'a> {
         file.persist(self.path())?;
         trim(self.folder)
     }
-}
-
-/// Entries are run as machine code, so whoever can write them can act as this user.
-///
-/// A folder's group may write to it, as many a umask has it. Whatever they put there is theirs, and refused.
-#[cfg(unix)]
-fn ensure_private(metadata: &fs::Metadata) -> io::Result<()> {
-    use std::os::unix::fs::MetadataExt;
-    let trusted_owner = [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid());
-    let other_writers = if metadata.is_dir() { 0o002 } else { 0o022 };
-    match trusted_owner && metadata.mode() & other_writers == 0 {
-        true => Ok(()),
-        false => Err(io::Error::new(io::ErrorKind::PermissionDenied, "other users can write to the cache")),
-    }
-}
-
-#[cfg(not(unix))]
-fn ensure_private(_: &fs::Metadata) -> io::Result<()> {
-    Ok(())
 }
 
 fn trim(folder: &Path) -> io::Result<()> {

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use super::ledger::{Blockers, Key, Ledger, Origin};
 use super::symbols::Stack;
-use crate::lifecycle::{GuestId, Life, Remains, Turn};
+use super::{AgeOf, Neighbours, Touch};
+use crate::lifecycle::{GuestId, Life, Remains, Supervisor, Ticket, Turn};
 use crate::lock;
 use crate::record::{Frame, Kind, Limit, Snapshot, Thing};
 use crate::scenario::{Guest, Net};
@@ -25,22 +26,37 @@ pub(crate) trait Run: Send + Sync {
     /// The time since the run began.
     fn now(&self) -> Duration;
 
-    /// Calls `act` once, then carries out whatever it decided.
-    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn));
+    /// Calls `act` once, with the time, then carries out whatever it decided.
+    fn supervise(&self, guest: GuestId, act: &mut dyn FnMut(&mut Supervisor, Duration));
+
+    /// The guest's place in the queue for a lock.
+    fn take_ticket(&self, guest: GuestId, lock: &str) -> wasmtime::Result<Ticket>;
 
     /// The guest has burned `fuel` in all.
     fn burned(&self, guest: GuestId, fuel: u64);
 }
 
 impl dyn Run {
-    pub(crate) fn ask<R: Default>(&self, guest: GuestId, act: impl FnOnce(&mut Life, &mut Turn) -> R) -> R {
+    pub(crate) fn ask<R: Default>(
+        &self,
+        guest: GuestId,
+        act: impl FnOnce(&mut Supervisor, Duration) -> R,
+    ) -> R {
         let (mut act, mut result) = (Some(act), R::default());
-        self.with_life(guest, &mut |life, turn| {
+        self.supervise(guest, &mut |supervisor, now| {
             if let Some(act) = act.take() {
-                result = act(life, turn);
+                result = act(supervisor, now);
             }
         });
         result
+    }
+
+    pub(crate) fn with_life<R: Default>(
+        &self,
+        guest: GuestId,
+        act: impl FnOnce(&mut Life, &mut Turn) -> R,
+    ) -> R {
+        self.ask(guest, |supervisor, now| supervisor.with_life(guest, now, act))
     }
 }
 
@@ -51,11 +67,12 @@ pub(crate) struct Vitals {
     memory_fault: AtomicBool,
     ledger: Mutex<Ledger>,
     wasm: Arc<Vec<u8>>,
+    neighbours: Neighbours,
 }
 
 impl Vitals {
-    pub(super) fn new(wasm: Arc<Vec<u8>>) -> Self {
-        Self { killed: false.into(), memory_fault: false.into(), ledger: Mutex::default(), wasm }
+    pub(super) fn new(wasm: Arc<Vec<u8>>, neighbours: Neighbours) -> Self {
+        Self { killed: false.into(), memory_fault: false.into(), ledger: Mutex::default(), wasm, neighbours }
     }
 
     /// From now on, no host call starts or returns to the guest.
@@ -79,12 +96,17 @@ impl Vitals {
         lock(&self.ledger)
     }
 
-    pub(crate) fn snapshot(&self, now: Duration) -> Snapshot {
-        self.ledger().snapshot(now, &self.wasm)
+    pub(crate) fn snapshot(&self, now: Duration, age_of: AgeOf) -> Snapshot {
+        let ledger = self.ledger();
+        let polling = ledger.probes.polled(now, |path| self.neighbours.maker(path, now, age_of));
+        Snapshot { polling, ..ledger.snapshot(now, &self.wasm) }
     }
 
-    pub(crate) fn remains(&self, now: Duration) -> Remains {
-        self.ledger().remains(now, &self.wasm)
+    /// All that the life leaves, now that it is over.
+    pub(crate) fn remains(&self, now: Duration, age_of: AgeOf) -> Remains {
+        let snapshot = self.snapshot(now, age_of);
+        self.neighbours.note_end();
+        self.ledger().remains(snapshot)
     }
 }
 
@@ -110,6 +132,9 @@ pub(crate) struct Context {
     implicitly_starting: bool,
     notices: HashSet<String>,
     pub(super) tasks_started: u64,
+    pub(super) claims: usize,
+    /// The guest has waited or been refused a path, so it may be polling for one.
+    may_poll: bool,
     pub(super) http: super::http::Denied,
 }
 
@@ -133,6 +158,8 @@ impl Context {
             implicitly_starting: true,
             notices: HashSet::new(),
             tasks_started: 0,
+            claims: 0,
+            may_poll: false,
             http: super::http::Denied::default(),
         }
     }
@@ -146,7 +173,7 @@ impl Context {
     }
 
     pub(crate) fn life<R: Default>(&self, act: impl FnOnce(&mut Life, &mut Turn) -> R) -> R {
-        self.run.ask(self.guest, act)
+        self.run.with_life(self.guest, act)
     }
 
     pub(crate) fn emit(&self, kind: Kind) {
@@ -201,6 +228,23 @@ impl Context {
         self.ledger().open(key, thing, origin, now);
     }
 
+    /// The guest did something with a path under the folder `base`.
+    pub(crate) fn touched(&mut self, base: Key, relative: &str, touch: Touch) {
+        self.may_poll |= touch == Touch::Refused;
+        let is_change = matches!(touch, Touch::Made | Touch::Removed);
+        if !self.backtraces || !(self.may_poll || is_change && self.vitals.neighbours.has_any()) {
+            return;
+        }
+        let (now, mut ledger) = (self.now(), self.ledger());
+        let path = ledger.path(base, relative);
+        if is_change {
+            ledger.probes.forget(&path);
+            self.vitals.neighbours.note(&path, (touch == Touch::Made).then_some(now));
+        } else {
+            ledger.probes.check(path, now, touch == Touch::Refused);
+        }
+    }
+
     /// The guest has done some work, so whatever it waits for next, it has not been idle.
     pub(crate) fn progress(&mut self) {
         self.progressed = true;
@@ -227,11 +271,11 @@ impl Context {
 
     /// Awaits a blocking call. If the guest is killed meanwhile, the ledger still says what it was waiting for.
     pub(crate) async fn wait<R>(&mut self, on: Blockers, call: impl Future<Output = R>) -> R {
-        if self.implicitly_starting && self.ledger().is_idle_wait(&on) {
+        let now = self.now();
+        if self.ledger().begin_wait(on, now) {
+            self.may_poll = true;
             self.settle_in();
         }
-        let now = self.now();
-        self.ledger().begin_wait(on, now);
         if self.explains {
             let progressed = std::mem::take(&mut self.progressed);
             self.life(|life, turn| life.begin_wait(turn.now, progressed));

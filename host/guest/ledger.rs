@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::polling::Probes;
 use super::symbols::{Stack, Symbols};
 use crate::lifecycle::Remains;
 use crate::record::{Frame, Handle, Snapshot, Thing, Wait};
@@ -28,6 +29,7 @@ pub(crate) struct Ledger {
     wait: Option<Waiting>,
     /// Where the guest last was when anyone asked.
     pub(super) stack: Stack,
+    pub(super) probes: Probes,
     lost: Vec<String>,
     lost_count: u64,
 }
@@ -157,14 +159,20 @@ impl Ledger {
     }
 
     /// Whether this is a wait for the world, as opposed to a moment's file or terminal I/O.
-    pub(super) fn is_idle_wait(&self, on: &Blockers) -> bool {
+    fn is_idle_wait(&self, on: &Blockers) -> bool {
         let is_io =
             |key: &Key| matches!(self.thing(*key), Some(Thing::File { .. } | Thing::Stdout | Thing::Stderr));
         !on.timers().is_empty() || !on.keys().iter().all(is_io)
     }
 
-    pub(super) fn begin_wait(&mut self, on: Blockers, now: Duration) {
+    /// Returns whether it is an idle wait.
+    pub(super) fn begin_wait(&mut self, on: Blockers, now: Duration) -> bool {
+        let is_idle = self.is_idle_wait(&on);
+        if is_idle {
+            self.probes.next_round();
+        }
         self.wait = Some(Waiting { since: now, on });
+        is_idle
     }
 
     pub(super) fn end_wait(&mut self) {
@@ -183,8 +191,7 @@ impl Ledger {
     }
 
     /// All that the life leaves. Its unfinished tasks are now lost.
-    pub(super) fn remains(&mut self, now: Duration, wasm: &[u8]) -> Remains {
-        let snapshot = self.snapshot(now, wasm);
+    pub(super) fn remains(&mut self, snapshot: Snapshot) -> Remains {
         for entry in std::mem::take(&mut self.entries).into_values() {
             if let Thing::Task { label } = entry.thing {
                 self.lose_task(&label);
@@ -250,7 +257,7 @@ impl Ledger {
             on.dedup();
             Wait { duration: now.saturating_sub(*since), on }
         });
-        Snapshot { backtrace, wait, open_omitted: count - open.len(), open, unread: Vec::new() }
+        Snapshot { backtrace, wait, open_omitted: count - open.len(), open, ..Snapshot::default() }
     }
 }
 

@@ -40,8 +40,10 @@ pub enum Compiling<'a> {
 #[derive(Clone, Default)]
 pub struct Loader {
     cache: Option<PathBuf>,
-    on_compile: Option<Arc<dyn Fn(Compiling<'_>) + Send + Sync>>,
+    on_compile: Option<Arc<Observer>>,
 }
+
+type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
 
 impl Loader {
     /// Keeps compiled guests in `folder`, which must be writable only by those who may run code as this user.

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use wasmtime::{AsContextMut, Caller, Extern, Linker, Result, bail};
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p1::types::{Subclockflags, Subscription, SubscriptionU};
+use wasmtime_wasi::p1::types::{Oflags, Subclockflags, Subscription, SubscriptionU};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as abi, WasiSnapshotPreview1};
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::inspect::PREVIEW_1;
 use super::ledger::{Blockers, Key};
-use super::{Context, State, View, World, before_wait};
+use super::{Context, State, Touch, View, World, before_wait};
 use crate::record::Thing;
 use crate::scenario::Guest;
 
@@ -66,6 +66,28 @@ macro_rules! wait_on_descriptor {
     };
 }
 
+/// Defines functions that touch paths, each of which is a folder, an address and a length.
+macro_rules! touch_paths {
+    ($linker:ident; $($name:ident($($parameter:ident),*) $(, $touch:expr => $path:expr)*;)*) => {
+        $(define!($linker, $name($($parameter: i32),*), false, |memory, context, wasi| {
+            let errno = abi::$name(wasi, memory, $($parameter),*).await?;
+            $(touched(context, memory, $path, $touch.if_it(errno == SUCCESS));)*
+            Ok(errno)
+        });)*
+    };
+}
+
+fn touched(
+    context: &mut Context,
+    memory: &GuestMemory<'_>,
+    (base, path, length): (i32, i32, i32),
+    touch: Touch,
+) {
+    if let Ok(path) = memory.as_cow_str(GuestPtr::new((path as u32, length as u32))) {
+        context.touched(base as Key, &path, touch);
+    }
+}
+
 async fn enter<'a, T: View>(
     caller: &'a mut Caller<'_, T>,
     waits: bool,
@@ -102,6 +124,7 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
             let full_path = context.ledger().path(base as Key, &relative);
             let open = abi::path_open(wasi, memory, base, lookup, path, length, how, rights, inherited, flags, out);
             let errno = context.wait(Blockers::Path(full_path.clone()), open).await?;
+            touched(context, memory, (base, path, length), Touch::of_open(how & i32::from(Oflags::CREAT.bits()) != 0, errno == SUCCESS));
             if errno == SUCCESS {
                 context.open(memory.read(GuestPtr::new(out as u32))?, Thing::File { path: full_path });
             }
@@ -135,6 +158,16 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
         fd_datasync(), writes: true;
     }
 
+    touch_paths! { linker;
+        path_filestat_get(a, b, c, d, e), Touch::Checked => (a, c, d);
+        path_create_directory(a, b, c), Touch::Made => (a, b, c);
+        path_link(a, b, c, d, e, f, g), Touch::Made => (e, f, g);
+        path_symlink(a, b, c, d, e), Touch::Made => (c, d, e);
+        path_rename(a, b, c, d, e, f), Touch::Removed => (a, b, c), Touch::Made => (d, e, f);
+        path_remove_directory(a, b, c), Touch::Removed => (a, b, c);
+        path_unlink_file(a, b, c), Touch::Removed => (a, b, c);
+    }
+
     forward! { linker;
         args_get(a: i32, b: i32);
         args_sizes_get(a: i32, b: i32);
@@ -155,15 +188,8 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
         fd_readdir(a: i32, b: i32, c: i32, d: i64, e: i32).await;
         fd_seek(a: i32, b: i64, c: i32, d: i32).await;
         fd_tell(a: i32, b: i32);
-        path_create_directory(a: i32, b: i32, c: i32).await;
-        path_filestat_get(a: i32, b: i32, c: i32, d: i32, e: i32).await;
         path_filestat_set_times(a: i32, b: i32, c: i32, d: i32, e: i64, f: i64, g: i32).await;
-        path_link(a: i32, b: i32, c: i32, d: i32, e: i32, f: i32, g: i32).await;
         path_readlink(a: i32, b: i32, c: i32, d: i32, e: i32, f: i32).await;
-        path_remove_directory(a: i32, b: i32, c: i32).await;
-        path_rename(a: i32, b: i32, c: i32, d: i32, e: i32, f: i32).await;
-        path_symlink(a: i32, b: i32, c: i32, d: i32, e: i32).await;
-        path_unlink_file(a: i32, b: i32, c: i32).await;
         proc_raise(a: i32);
         random_get(a: i32, b: i32);
         sched_yield();

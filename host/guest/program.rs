@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 use super::inspect::LIFECYCLE;
 use super::load::{Compiled, once_each};
 use super::symbols::Stack;
-use super::{Context, LoadError, Loader, Problem, Run, Source, Vitals};
+use super::{Context, LoadError, Loader, Neighbours, Problem, Run, Source, Vitals};
 use crate::Signal;
 use crate::lifecycle::GuestId;
 use crate::record::{Cause, Limit, Trap};
@@ -113,8 +113,8 @@ impl<T: View> Program<T> {
         matches!(first, Some(Ok(wasmparser::Payload::CustomSection(section))) if section.name() == "go:buildid")
     }
 
-    pub(crate) fn new_vitals(&self) -> Arc<Vitals> {
-        Arc::new(Vitals::new(self.wasm.clone()))
+    pub(crate) fn new_vitals(&self, neighbours: Neighbours) -> Arc<Vitals> {
+        Arc::new(Vitals::new(self.wasm.clone(), neighbours))
     }
 
     pub(crate) fn new_context(
@@ -200,7 +200,7 @@ fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
 
 fn link_module<T: View>(module: &wasmtime::Module) -> Result<Entry<T>, Problem> {
     let start = module.get_export("_start").and_then(|export| export.func().cloned());
-    if !start.is_some_and(|start| start.params().len() + start.results().len() == 0) {
+    if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
         return Err(Problem::NotACommand("_start: func()"));
     }
     let mut linker = wasmtime::Linker::new(module.engine());

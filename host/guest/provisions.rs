@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 
 use crate::Error;
-use crate::scenario::{Guest, Variable};
+use crate::scenario::{Dir, Guest, Variable};
 
 const MAX_STDIN_BYTES: u64 = 1 << 30;
 
@@ -17,14 +17,19 @@ pub(crate) struct Provisions {
     pub(crate) arguments: Vec<String>,
     pub(crate) environment: Vec<(String, String)>,
     pub(crate) stdin: Option<Bytes>,
+    /// Each granted folder's path in the guest, and its one true path on the host.
+    folders: Vec<(String, PathBuf)>,
 }
 
 impl Provisions {
     /// Also checks that every granted folder is there.
     pub(crate) fn gather(guest: &Guest) -> Result<Self, Error> {
-        for (dir, _) in guest.folders() {
-            fs::read_dir(&dir.host).map_err(|reason| Error::Folder { path: dir.host.clone(), reason })?;
-        }
+        let resolve =
+            |(dir, _): (&Dir, bool)| match fs::read_dir(&dir.host).and_then(|_| dir.host.canonicalize()) {
+                Ok(host) => Ok((dir.guest.clone(), host)),
+                Err(reason) => Err(Error::Folder { path: dir.host.clone(), reason }),
+            };
+        let folders = guest.folders().map(resolve).collect::<Result<_, _>>()?;
         // Only the file's name, so that the guest learns nothing of the host's layout.
         let program = guest.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let stdin = guest
@@ -35,8 +40,32 @@ impl Provisions {
             arguments: [program].into_iter().chain(guest.args.iter().cloned()).collect(),
             environment: environment(&guest.env),
             stdin: stdin.transpose()?,
+            folders,
         })
     }
+
+    /// Where one of the guest's paths is on the host, by its spelling alone. One with `..` in it is not followed.
+    pub(super) fn host_path(&self, path: &str) -> Option<PathBuf> {
+        let (host, relative) = locate(self.folders.iter().map(|(guest, host)| (guest.as_str(), host)), path)?;
+        let stays_inside = Path::new(relative)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        stays_inside.then(|| host.join(relative).components().collect())
+    }
+}
+
+/// The innermost of a guest's folders that holds `path`, and the path from there.
+pub(crate) fn locate<'f, T>(folders: impl Iterator<Item = (&'f str, T)>, path: &str) -> Option<(T, &str)> {
+    // A guest starts at its root, so a path means the same with or without these.
+    fn rooted(path: &str) -> &str {
+        Some(path.trim_start_matches("./").trim_matches('/')).filter(|path| *path != ".").unwrap_or_default()
+    }
+    let beneath = |(folder, value)| match (rooted(folder), rooted(path).strip_prefix(rooted(folder))?) {
+        (_, "") => Some((value, ".")),
+        ("", relative) => Some((value, relative)),
+        (_, relative) => Some((value, relative.strip_prefix('/')?)),
+    };
+    folders.filter_map(beneath).min_by_key(|(_, relative)| if *relative == "." { 0 } else { relative.len() })
 }
 
 /// The last setting of a name wins. One that is passed on from the host, which lacks it, stays unset.

@@ -13,19 +13,24 @@ const BUSY: Duration = Duration::from_millis(50);
 
 /// The settings that a life is held to.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rules {
+pub(super) struct Terms {
     grace: Option<Duration>,
     max_grace: Duration,
     drain_fuel: Option<u64>,
     explain_after: Option<Duration>,
+    start_timeout: Option<Duration>,
+    watchdog: Option<Duration>,
     metered: bool,
 }
 
-impl Rules {
+impl Terms {
     pub(super) fn new(guest: &Guest, metered: bool) -> Self {
+        let rules = guest.rules();
         Self {
-            grace: guest.grace.0,
-            max_grace: guest.max_grace.unwrap_or(guest.grace).or_forever(),
+            grace: rules.grace.0,
+            max_grace: rules.max_grace.unwrap_or(rules.grace).or_forever(),
+            start_timeout: guest.start_timeout.map(|span| span.0),
+            watchdog: guest.watchdog.map(|span| span.0),
             drain_fuel: guest.drain_fuel,
             explain_after: guest.explain_after.map(|span| span.0),
             metered,
@@ -43,7 +48,7 @@ pub(crate) struct Budget {
 /// What only the world knows about a life that has stopped.
 #[derive(Debug, Default)]
 pub(crate) struct Remains {
-    /// How the guest ended by itself. A kill that came first overrules it.
+    /// How the guest ended by itself. A kill that came first overterms it.
     pub(crate) cause: Option<Cause>,
     pub(crate) lost: Vec<String>,
     pub(crate) lost_count: u64,
@@ -53,10 +58,12 @@ pub(crate) struct Remains {
 #[derive(Debug)]
 pub(crate) struct Life {
     pub(crate) meter: Meter,
-    rules: Rules,
+    terms: Terms,
     number: u32,
     started: Duration,
     ready: bool,
+    /// When it last showed the watchdog that it was alive.
+    heartbeat: Option<Duration>,
     listeners: Listeners,
     drain: Option<Drain>,
     declared_fault: bool,
@@ -84,13 +91,14 @@ struct Idle {
 
 impl Life {
     /// The place of a guest that has not yet started. It counts as ended.
-    pub(super) fn unborn(rules: Rules) -> Self {
+    pub(super) fn unborn(terms: Terms) -> Self {
         Self {
             meter: Meter::default(),
-            rules,
+            terms,
             number: 0,
             started: Duration::ZERO,
             ready: false,
+            heartbeat: None,
             listeners: Listeners::default(),
             drain: None,
             declared_fault: false,
@@ -102,7 +110,7 @@ impl Life {
 
     /// Replaces this life with the next.
     pub(super) fn start_next(&mut self, turn: &mut Turn) {
-        *self = Self { number: self.number + 1, started: turn.now, ended: false, ..Self::unborn(self.rules) };
+        *self = Self { number: self.number + 1, started: turn.now, ended: false, ..Self::unborn(self.terms) };
         turn.emit(Kind::Started { life: self.number });
         turn.ask(Action::Start);
     }
@@ -131,7 +139,12 @@ impl Life {
     pub(crate) fn become_ready(&mut self, turn: &mut Turn) {
         if self.is_alive() && !std::mem::replace(&mut self.ready, true) {
             turn.emit(Kind::Ready);
+            self.beat(turn);
         }
+    }
+
+    pub(crate) fn beat(&mut self, turn: &mut Turn) {
+        self.heartbeat = Some(turn.now);
     }
 
     pub(crate) fn listen(&mut self, signals: &[Signal]) -> ListenerId {
@@ -177,7 +190,7 @@ impl Life {
 
     fn begin_drain(&mut self, turn: &mut Turn) {
         if self.drain.is_none() {
-            let Rules { grace, drain_fuel, .. } = self.rules;
+            let Terms { grace, drain_fuel, .. } = self.terms;
             self.drain = Some(Drain { began: turn.now, fuel_before: self.meter.fuel_at(turn.now), grace });
             turn.emit(Kind::Draining { grace, fuel: drain_fuel });
         }
@@ -193,7 +206,7 @@ impl Life {
     /// Adds to the time of a drain in progress, as far as the cap allows.
     pub(crate) fn extend(&mut self, turn: &mut Turn, more: Duration) -> Budget {
         if let Some(Drain { grace: Some(grace), .. }) = &mut self.drain {
-            let extended = grace.saturating_add(more).min(self.rules.max_grace);
+            let extended = grace.saturating_add(more).min(self.terms.max_grace);
             if extended > *grace {
                 *grace = extended;
                 turn.emit(Kind::Extended { grace: extended });
@@ -217,8 +230,7 @@ impl Life {
         }
     }
 
-    /// Answers [`Action::Explain`].
-    pub(crate) fn explain(&self, turn: &mut Turn, snapshot: Snapshot) {
+    pub(super) fn explain(&self, turn: &mut Turn, snapshot: Snapshot) {
         if let Some(idle) = self.idle.filter(|_| !self.ended) {
             let snapshot = Box::new(Snapshot { unread: self.listeners.unread(), ..snapshot });
             turn.emit(Kind::Idle { duration: turn.now.saturating_sub(idle.since), snapshot });
@@ -237,16 +249,25 @@ impl Life {
     }
 
     fn fuel_deadline(&self) -> Option<u64> {
-        self.drain.and_then(|drain| drain.fuel_before.checked_add(self.rules.drain_fuel?))
+        self.drain.and_then(|drain| drain.fuel_before.checked_add(self.terms.drain_fuel?))
     }
 
     fn fuel_runs_out(&self) -> Option<Duration> {
         self.fuel_deadline().and_then(|fuel| self.meter.time_of_fuel(fuel))
     }
 
+    /// A drain has a deadline of its own, which takes the place of this one and the watchdog's.
+    fn start_deadline(&self) -> Option<Duration> {
+        self.started.checked_add(self.terms.start_timeout?).filter(|_| !self.ready && self.drain.is_none())
+    }
+
+    fn watchdog_deadline(&self) -> Option<Duration> {
+        self.heartbeat?.checked_add(self.terms.watchdog?).filter(|_| self.drain.is_none())
+    }
+
     fn explanation_due(&self) -> Option<Duration> {
         let idle = self.idle.filter(|idle| idle.woke.is_none() && !idle.explained)?;
-        idle.since.checked_add(self.rules.explain_after?)
+        idle.since.checked_add(self.terms.explain_after?)
     }
 
     /// Whether progress on the meter can bring [`Self::next_due`] closer.
@@ -255,8 +276,14 @@ impl Life {
     }
 
     pub(super) fn next_due(&self) -> Option<Duration> {
-        earliest([self.time_deadline(), self.fuel_runs_out(), self.explanation_due()])
-            .filter(|_| self.is_alive())
+        earliest([
+            self.time_deadline(),
+            self.fuel_runs_out(),
+            self.start_deadline(),
+            self.watchdog_deadline(),
+            self.explanation_due(),
+        ])
+        .filter(|_| self.is_alive())
     }
 
     /// Does whatever has come due.
@@ -267,6 +294,10 @@ impl Life {
             self.kill(turn, Cause::Deadline { deadline: Deadline::Fuel });
         } else if is_due(self.time_deadline()) {
             self.kill(turn, Cause::Deadline { deadline: Deadline::Grace });
+        } else if is_due(self.start_deadline()) {
+            self.kill(turn, Cause::Deadline { deadline: Deadline::Start });
+        } else if is_due(self.watchdog_deadline()) {
+            self.kill(turn, Cause::Watchdog);
         } else if is_due(self.explanation_due()) && self.is_alive() {
             self.idle = self.idle.map(|idle| Idle { explained: true, ..idle });
             turn.ask(Action::Explain);
@@ -286,7 +317,7 @@ impl Life {
             drain: self.drain.map(|drain| Drained {
                 time: stopped.saturating_sub(drain.began),
                 fuel: self
-                    .rules
+                    .terms
                     .metered
                     .then(|| self.meter.fuel_at(stopped).saturating_sub(drain.fuel_before)),
             }),

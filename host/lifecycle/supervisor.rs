@@ -1,15 +1,15 @@
-//! All the guests of a run: their lives, their timed events and the stop of the whole.
+//! All the guests of a run: their lives, their order, their timed events and the stop of the whole.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::life::Rules;
-use super::restart::{Backoff, Next};
+use super::locks::{Locks, LocksNow};
+use super::restart::Next;
 use super::schedule::Schedule;
+use super::slot::{LastLife, Slot, Stage};
 use super::{Action, GuestId, Life, Meter, Outbox, Remains, Turn, earliest};
-use crate::Signal;
-use crate::record::{Cause, Kind};
+use crate::record::{Cause, Kind, Snapshot, Thing};
 use crate::scenario::{Scenario, Stimulus, Trigger};
 
 /// How long a stopped guest's file operations may take to return.
@@ -28,10 +28,12 @@ pub struct Outcome {
 #[derive(Debug)]
 pub(crate) struct Supervisor {
     pub(crate) outbox: Outbox,
+    names: Vec<Arc<str>>,
     guests: Vec<Slot>,
+    locks: Locks,
     /// Each guest's next due time, so that finding the first does not visit them all.
     agenda: BTreeSet<(Duration, GuestId)>,
-    /// Triggers for the whole run. Any that count fuel or calls count the only guest's.
+    /// Triggers for the whole run. Any that count fuel or calls count the first guest's.
     schedule: Schedule,
     stopping: bool,
     not_ready: usize,
@@ -41,53 +43,6 @@ pub(crate) struct Supervisor {
     finished: Vec<GuestId>,
 }
 
-#[derive(Debug)]
-struct Slot {
-    name: Arc<str>,
-    life: Life,
-    stage: Stage,
-    schedule: Schedule,
-    backoff: Backoff,
-    on_agenda: Option<Duration>,
-    last: Option<LastLife>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
-    Starting {
-        at: Duration,
-    },
-    Alive,
-    /// Killed or ended, and perhaps still holding files.
-    Reaping {
-        until: Option<Duration>,
-    },
-    Finished,
-}
-
-#[derive(Debug)]
-struct LastLife {
-    cause: Cause,
-    failed: bool,
-    lasted: Duration,
-}
-
-impl Slot {
-    fn meter(&self) -> Option<&Meter> {
-        self.life.is_alive().then_some(&self.life.meter)
-    }
-
-    fn next_due(&self) -> Option<Duration> {
-        let own = match self.stage {
-            Stage::Starting { at } => Some(at),
-            Stage::Alive => self.life.next_due(),
-            Stage::Reaping { until } => until,
-            Stage::Finished => return None,
-        };
-        earliest([own, self.schedule.next_due(self.meter())])
-    }
-}
-
 impl Supervisor {
     /// `metered` says whether the world counts fuel. The first [`Self::tick`] starts the guests.
     pub(crate) fn new(scenario: &Scenario, plan: &[(Option<GuestId>, Trigger)], metered: bool) -> Self {
@@ -95,30 +50,44 @@ impl Supervisor {
             let planned = plan.iter().filter(|(guest, _)| *guest == target).map(|(_, trigger)| trigger);
             Schedule::new(own.iter().chain(planned).copied().collect())
         };
-        let slot = |(id, guest): (GuestId, &crate::scenario::Guest)| Slot {
-            name: guest.name().into(),
-            life: Life::unborn(Rules::new(guest, metered)),
-            stage: Stage::Starting { at: Duration::ZERO },
-            schedule: schedule(&guest.send, Some(id)),
-            backoff: Backoff::new(guest),
-            on_agenda: Some(Duration::ZERO),
-            last: None,
-        };
-        let count = scenario.guests.len();
+        let settings = scenario.guests.iter().zip(scenario.dependencies()).enumerate();
+        let mut guests: Vec<_> = settings
+            .map(|(id, (guest, after))| Slot::new(guest, after, schedule(&guest.send, Some(id)), metered))
+            .collect();
+        for dependent in 0..guests.len() {
+            for dependency in guests[dependent].dependencies.clone() {
+                guests[dependency].dependents.push(dependent);
+                guests[dependency].dependents_not_finished += 1;
+            }
+        }
         Self {
             outbox: Outbox::default(),
-            guests: scenario.guests.iter().enumerate().map(slot).collect(),
-            agenda: (0..count).map(|guest| (Duration::ZERO, guest)).collect(),
+            names: scenario.guests.iter().map(|guest| guest.name().into()).collect(),
+            locks: Locks::default(),
+            agenda: guests
+                .iter()
+                .zip(0..)
+                .filter_map(|(slot, guest)| Some((slot.on_agenda?, guest)))
+                .collect(),
             schedule: schedule(&scenario.send, None),
             stopping: false,
-            not_ready: count,
+            not_ready: guests.len(),
             busy_clients: scenario.clients.len(),
             finished: Vec::new(),
+            guests,
         }
+    }
+
+    pub(crate) fn name(&self, guest: GuestId) -> &Arc<str> {
+        &self.names[guest]
     }
 
     pub(crate) fn life(&self, guest: GuestId) -> &Life {
         &self.guests[guest].life
+    }
+
+    pub(crate) fn locks(&mut self, now: Duration) -> LocksNow<'_> {
+        LocksNow { locks: &mut self.locks, names: &self.names, outbox: &mut self.outbox, now }
     }
 
     /// Lets a guest's life act, then takes account of whatever that changed.
@@ -128,8 +97,8 @@ impl Supervisor {
         now: Duration,
         act: impl FnOnce(&mut Life, &mut Turn) -> R,
     ) -> R {
-        let Slot { name, life, .. } = &mut self.guests[guest];
-        let result = act(life, &mut Turn { now, guest, name, outbox: &mut self.outbox });
+        let turn = &mut Turn { now, guest, name: &self.names[guest], outbox: &mut self.outbox };
+        let result = act(&mut self.guests[guest].life, turn);
         self.settle(guest, now);
         result
     }
@@ -147,15 +116,10 @@ impl Supervisor {
         let slot = &mut self.guests[guest];
         if slot.stage == Stage::Alive && !slot.life.is_alive() {
             slot.stage = Stage::Reaping { until: Some(now + REAPING_LIMIT) };
+            self.locks(now).release_all(guest, false);
         }
-        // A guest that has finished must not keep the rest from counting as ready.
-        if (slot.life.is_ready() || slot.stage == Stage::Finished) && slot.schedule.ready_at().is_none() {
-            slot.schedule.note_ready(now);
-            self.not_ready -= 1;
-            if self.not_ready == 0 {
-                self.schedule.note_ready(now);
-                self.note_if_done(now);
-            }
+        if self.guests[guest].life.is_ready() {
+            self.note_ready(guest, now);
         }
         let slot = &mut self.guests[guest];
         let due = slot.next_due();
@@ -164,6 +128,27 @@ impl Supervisor {
                 self.agenda.remove(&(old, guest));
             }
             self.agenda.extend(due.map(|due| (due, guest)));
+        }
+    }
+
+    /// The guest is ready, or has finished and so must hold up nobody. Only the first time counts.
+    fn note_ready(&mut self, guest: GuestId, now: Duration) {
+        if self.guests[guest].schedule.ready_at().is_some() {
+            return;
+        }
+        self.guests[guest].schedule.note_ready(now);
+        for dependent in self.guests[guest].dependents.clone() {
+            let slot = &mut self.guests[dependent];
+            slot.dependencies_not_ready -= 1;
+            if slot.dependencies_not_ready == 0 && slot.stage == (Stage::Starting { at: None }) {
+                slot.stage = Stage::Starting { at: Some(now) };
+                self.settle(dependent, now);
+            }
+        }
+        self.not_ready -= 1;
+        if self.not_ready == 0 {
+            self.schedule.note_ready(now);
+            self.note_if_done(now);
         }
     }
 
@@ -191,7 +176,8 @@ impl Supervisor {
     /// When [`Self::tick`] next has something to do.
     pub(crate) fn next_due(&self) -> Option<Duration> {
         let first = self.agenda.first().map(|(due, _)| *due);
-        earliest([first, self.schedule.next_due(self.guests[0].meter())]).filter(|_| !self.is_finished())
+        earliest([first, self.schedule.next_due(self.guests[0].meter()), self.locks.next_due()])
+            .filter(|_| !self.is_finished())
     }
 
     /// Does all that has come due.
@@ -202,7 +188,7 @@ impl Supervisor {
                 self.tick_guest(guest, now);
             } else if let Some(stimulus) = self.schedule.take_due(now, self.guests[0].meter()) {
                 self.apply_to_all(stimulus, now);
-            } else {
+            } else if !self.locks(now).tick() {
                 break;
             }
         }
@@ -211,7 +197,7 @@ impl Supervisor {
     fn tick_guest(&mut self, guest: GuestId, now: Duration) {
         let slot = &mut self.guests[guest];
         match slot.stage {
-            Stage::Starting { at } if at <= now => {
+            Stage::Starting { at: Some(at) } if at <= now => {
                 slot.stage = Stage::Alive;
                 slot.schedule.note_start(now);
                 return self.with_life(guest, now, Life::start_next);
@@ -229,20 +215,15 @@ impl Supervisor {
         }
     }
 
-    /// Sends a signal to the whole run.
-    pub(crate) fn signal_all(&mut self, signal: Signal, now: Duration) {
-        self.apply_to_all(Stimulus::Signal(signal), now);
-    }
-
     /// Ends the run at once, for a reason of the world's own.
     pub(crate) fn kill_all(&mut self, cause: &Cause, now: Duration) {
-        self.stop(now);
         for guest in 0..self.guests.len() {
             self.with_life(guest, now, |life, turn| life.kill(turn, cause.clone()));
         }
+        self.start_nothing_more(now);
     }
 
-    fn stop(&mut self, now: Duration) {
+    fn start_nothing_more(&mut self, now: Duration) {
         self.stopping = true;
         for guest in 0..self.guests.len() {
             if matches!(self.guests[guest].stage, Stage::Starting { .. }) {
@@ -251,20 +232,31 @@ impl Supervisor {
         }
     }
 
-    fn apply_to_all(&mut self, stimulus: Stimulus, now: Duration) {
-        match stimulus {
+    /// Applies a stimulus to the whole run. A stop reaches a guest once its dependents have finished.
+    pub(crate) fn apply_to_all(&mut self, stimulus: Stimulus, now: Duration) {
+        let is_stop = match stimulus {
             Stimulus::Power(choice) => return self.cut_power(choice, now),
-            Stimulus::Signal(signal) if signal.is_stop() => self.stop(now),
-            Stimulus::Signal(_) | Stimulus::Fault(_) => {}
+            Stimulus::Signal(signal) => signal.is_stop(),
+            Stimulus::Stop => true,
+            Stimulus::Fault(_) => false,
+        };
+        if is_stop {
+            self.start_nothing_more(now);
         }
         for guest in 0..self.guests.len() {
-            self.apply(guest, stimulus, now);
+            let slot = &mut self.guests[guest];
+            match stimulus {
+                _ if !is_stop || slot.dependents_not_finished == 0 => self.apply(guest, stimulus, now),
+                Stimulus::Signal(signal) => slot.deferred_stop = slot.deferred_stop.or(Some(signal)),
+                _ => slot.deferred_stop = slot.deferred_stop.or(Some(slot.stop_signal)),
+            }
         }
     }
 
     fn apply(&mut self, guest: GuestId, stimulus: Stimulus, now: Duration) {
         match stimulus {
             Stimulus::Power(choice) => self.cut_power(choice, now),
+            Stimulus::Stop => self.apply(guest, Stimulus::Signal(self.guests[guest].stop_signal), now),
             Stimulus::Signal(signal) => self.with_life(guest, now, |life, turn| life.signal(turn, signal)),
             Stimulus::Fault(fault) => self.with_life(guest, now, |life, turn| {
                 if life.is_alive() {
@@ -289,28 +281,49 @@ impl Supervisor {
         self.outbox.emit(kind, None, now);
     }
 
+    /// Answers [`Action::Explain`].
+    pub(crate) fn explain(&mut self, guest: GuestId, now: Duration, mut snapshot: Snapshot) {
+        self.describe_locks(&mut snapshot, now);
+        self.with_life(guest, now, |life, turn| life.explain(turn, snapshot));
+    }
+
+    fn describe_locks(&mut self, snapshot: &mut Snapshot, now: Duration) {
+        for handle in &mut snapshot.open {
+            if let Thing::Lock { ticket, state, .. } = &mut handle.thing {
+                *state = self.locks(now).state(*ticket);
+            }
+        }
+    }
+
     /// The guest's code stopped at the time `stopped`. Only the first report of a life counts.
-    pub(crate) fn ended(&mut self, guest: GuestId, stopped: Duration, remains: Remains) {
-        let slot = &mut self.guests[guest];
-        if slot.life.has_ended() {
+    pub(crate) fn ended(&mut self, guest: GuestId, stopped: Duration, mut remains: Remains) {
+        if self.guests[guest].life.has_ended() {
             return;
         }
+        self.describe_locks(&mut remains.snapshot, stopped);
+        let slot = &mut self.guests[guest];
         let ending = slot.life.end(stopped, remains);
-        let lasted = stopped.saturating_sub(slot.life.started());
-        slot.last = Some(LastLife { cause: ending.cause.clone(), failed: ending.failed, lasted });
+        slot.last = Some(LastLife { cause: ending.cause.clone(), failed: ending.failed });
         slot.schedule.note_end(stopped, &slot.life.meter);
-        self.schedule.note_end(stopped, &slot.life.meter);
+        if guest == 0 {
+            self.schedule.note_end(stopped, &slot.life.meter);
+        }
         self.with_life(guest, stopped, |_, turn| turn.emit(Kind::Ended(Box::new(ending))));
     }
 
-    /// All that the ended guest held is closed, so it may live again.
+    /// All that the ended guest held is closed, so its locks pass on and it may live again.
     pub(crate) fn reaped(&mut self, guest: GuestId, now: Duration) {
+        self.locks(now).release_all(guest, true);
         let slot = &mut self.guests[guest];
         let (Stage::Reaping { .. }, Some(last)) = (slot.stage, &slot.last) else { return };
-        match if self.stopping { Next::Rest } else { slot.backoff.after_life(last.lasted, last.failed) } {
+        match if self.stopping {
+            Next::Rest
+        } else {
+            slot.backoff.after_life(slot.life.started(), now, last.failed)
+        } {
             Next::Rest => self.finish(guest, now),
             Next::RestartAfter(delay) => {
-                slot.stage = Stage::Starting { at: now + delay };
+                slot.stage = Stage::Starting { at: Some(now + delay) };
                 self.with_life(guest, now, |_, turn| turn.emit(Kind::Restarting { delay }));
             }
             Next::GiveUp { restarts } => {
@@ -328,15 +341,44 @@ impl Supervisor {
         }
     }
 
-    fn finish(&mut self, guest: GuestId, now: Duration) {
-        self.guests[guest].stage = Stage::Finished;
-        self.finished.push(guest);
-        self.settle(guest, now);
+    fn finish(&mut self, first: GuestId, now: Duration) {
+        self.guests[first].stage = Stage::Finished;
+        let mut finishing = vec![first];
+        while let Some(guest) = finishing.pop() {
+            self.finished.push(guest);
+            let slot = &self.guests[guest];
+            // One that exits cleanly without being ready was a step to be done first, such as a migration.
+            if !self.stopping
+                && slot.schedule.ready_at().is_none()
+                && slot.last.as_ref().is_none_or(|last| last.failed)
+            {
+                for dependent in slot.dependents.clone() {
+                    if std::mem::replace(&mut self.guests[dependent].stage, Stage::Finished)
+                        != Stage::Finished
+                    {
+                        let dependency = self.names[guest].clone();
+                        self.with_life(dependent, now, |_, turn| turn.emit(Kind::NotStarted { dependency }));
+                        finishing.push(dependent);
+                    }
+                }
+            }
+            self.note_ready(guest, now);
+            self.settle(guest, now);
+            self.pass_on_stop(guest, now);
+        }
         if self.is_finished() {
             let schedules = self.guests.iter_mut().map(|slot| &mut slot.schedule).chain([&mut self.schedule]);
             let power_loss = schedules.filter_map(Schedule::take_late_power_loss).next();
-            if let Some(power_loss) = power_loss {
-                self.apply_to_all(power_loss, now);
+            power_loss.into_iter().for_each(|power_loss| self.apply_to_all(power_loss, now));
+        }
+    }
+
+    fn pass_on_stop(&mut self, finished: GuestId, now: Duration) {
+        for dependency in self.guests[finished].dependencies.clone() {
+            let slot = &mut self.guests[dependency];
+            slot.dependents_not_finished -= 1;
+            if let Some(signal) = slot.deferred_stop.filter(|_| slot.dependents_not_finished == 0) {
+                self.apply(dependency, Stimulus::Signal(signal), now);
             }
         }
     }

@@ -9,16 +9,16 @@ use tokio::sync::watch;
 use wasmtime::Engine;
 
 use super::crowd::{Crowd, Progress};
-use super::life::{Launcher, Remote};
+use super::life::{Launcher, Remote, age_of};
+use super::tickets::Tickets;
 use crate::guest::Run;
-use crate::lifecycle::{Action, GuestId, Life, Remains, Supervisor, Turn, earliest};
+use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Event, Kind};
+use crate::scenario::Stimulus;
 use crate::{Error, Outcome, Signal, lock};
 
 /// While a guest computes, it is made to yield this often so that its timers and sockets are served.
 const TICK: Duration = Duration::from_millis(2);
-/// Guests wait for the observer once it is this many events behind.
-const MAX_UNSEEN_EVENTS: usize = 16 * 1024;
 const KILLED: Cause = Cause::Signal { signal: Signal::Kill };
 
 pub(super) struct Driver {
@@ -26,6 +26,7 @@ pub(super) struct Driver {
     engine: Engine,
     began: Instant,
     launchers: Vec<Launcher>,
+    tickets: Tickets,
     state: Mutex<State>,
     /// Something is due sooner than the timer thread thinks.
     timer: Condvar,
@@ -57,18 +58,15 @@ impl State {
 }
 
 impl Driver {
-    pub(super) fn start(
-        engine: Engine,
-        supervisor: Supervisor,
-        launchers: Vec<Launcher>,
-        crowd: Option<Crowd>,
-    ) -> Result<Arc<Self>, Error> {
+    pub(super) fn start(run: super::Run) -> Result<Arc<Self>, Error> {
+        let super::Run { engine, supervisor, launchers, crowd, tickets } = run;
         let remotes = vec![None; launchers.len()];
         let driver = Arc::new_cyclic(|this| Self {
             this: this.clone(),
             engine,
             began: Instant::now(),
             launchers,
+            tickets,
             state: Mutex::new(State {
                 supervisor,
                 remotes,
@@ -85,7 +83,7 @@ impl Driver {
             ticking: AtomicBool::new(false),
         });
         crowd.map(|crowd| driver.seat(crowd)).transpose()?;
-        driver.supervise(Supervisor::tick);
+        driver.act(Supervisor::tick);
         let timer = driver.clone();
         // tokio's timers round up to a millisecond and stop while a guest spins, so deadlines have a thread.
         let spawned = thread::Builder::new().name("deadlines".into()).spawn(move || timer.keep_time());
@@ -112,17 +110,17 @@ impl Driver {
     /// Records an event of the scripted peers.
     pub(super) fn emit(&self, kind: Kind) {
         drop(self.wait_until(&self.room, |State { supervisor, .. }| {
-            supervisor.outbox.events.len() < MAX_UNSEEN_EVENTS || supervisor.is_finished()
+            !supervisor.outbox.is_full() || supervisor.is_finished()
         }));
-        self.supervise(|supervisor, now| supervisor.emit(kind, now));
+        self.act(|supervisor, now| supervisor.emit(kind, now));
     }
 
     pub(super) fn client_done(&self) {
-        self.supervise(Supervisor::client_done);
+        self.act(Supervisor::client_done);
     }
 
     /// Lets the supervisor act, and carries out what it decides.
-    fn supervise(&self, act: impl FnOnce(&mut Supervisor, Duration)) {
+    fn act(&self, act: impl FnOnce(&mut Supervisor, Duration)) {
         let mut state = lock(&self.state);
         act(&mut state.supervisor, self.now());
         self.dispatch(&mut state);
@@ -142,7 +140,7 @@ impl Driver {
             state.alarm = due;
             self.timer.notify_one();
         }
-        if (finished || !state.supervisor.outbox.events.is_empty())
+        if (finished || state.supervisor.outbox.has_events())
             && std::mem::take(&mut state.observer_is_waiting)
         {
             self.observer.notify_one();
@@ -165,16 +163,23 @@ impl Driver {
                 self.room.notify_all();
             }
             Action::Explain(guest) => {
-                let snapshot = remotes[guest].as_ref().map(|remote| remote.vitals.snapshot(now));
-                supervisor
-                    .with_life(guest, now, |life, turn| life.explain(turn, snapshot.unwrap_or_default()));
+                let snapshot = remotes[guest].as_ref().map(|remote| remote.vitals.snapshot(now, &age_of));
+                supervisor.explain(guest, now, snapshot.unwrap_or_default());
             }
             Action::Abandon(guest) => {
                 if let Some(remote) = &remotes[guest] {
-                    supervisor.ended(guest, now, remote.vitals.remains(now));
+                    // The file system may be what is stuck, so it is not asked about any path.
+                    let mut remains = remote.vitals.remains(now, &|_| None);
+                    remains.snapshot.polling.clear();
+                    supervisor.ended(guest, now, remains);
                 }
                 supervisor.stalled(guest, now);
             }
+            Action::CheckTicket(ticket) => match self.tickets.ahead_of(ticket) {
+                Ok(outsider) => supervisor.locks(now).checked(ticket, outsider),
+                Err(reason) => self.fail(state, Error::Locks { path: self.tickets.folder().into(), reason }),
+            },
+            Action::VoidTicket(ticket) => self.tickets.void(ticket),
             // `Run::new` refuses the triggers that lead to these.
             Action::Inject(..) | Action::CutPower(_) => {}
         }
@@ -182,7 +187,8 @@ impl Driver {
 
     fn launch(&self, state: &mut State, guest: GuestId) {
         let Some(driver) = self.this.upgrade() else { return };
-        let remote = Arc::new(self.launchers[guest].new_remote());
+        let (name, life) = (state.supervisor.name(guest).clone(), state.supervisor.life(guest).number());
+        let remote = Arc::new(self.launchers[guest].new_remote(name, life));
         state.remotes[guest] = Some(remote.clone());
         let live = move || {
             let lived = driver.launchers[guest].live(guest, &driver, &remote);
@@ -195,12 +201,16 @@ impl Driver {
         }
     }
 
-    /// A life that the host could not give ends the whole run.
+    /// A failure of the host's own ends the whole run.
+    fn fail(&self, state: &mut State, error: Error) {
+        state.failure.get_or_insert(error);
+        state.supervisor.kill_all(&KILLED, self.now());
+    }
+
     fn reap(&self, state: &mut State, guest: GuestId, lived: Result<(), Error>) {
         let now = self.now();
         if let Err(error) = lived {
-            state.failure.get_or_insert(error);
-            state.supervisor.kill_all(&KILLED, now);
+            self.fail(state, error);
             state.supervisor.ended(guest, now, Remains::default());
         }
         state.supervisor.reaped(guest, now);
@@ -242,29 +252,28 @@ impl Driver {
     }
 
     pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
-        self.supervise(|supervisor, _| supervisor.ended(guest, stopped, remains));
+        self.act(|supervisor, _| supervisor.ended(guest, stopped, remains));
     }
 
-    pub(super) fn signal(&self, signal: Signal) {
-        self.supervise(|supervisor, now| supervisor.signal_all(signal, now));
+    pub(super) fn apply(&self, stimulus: Stimulus) {
+        self.act(|supervisor, now| supervisor.apply_to_all(stimulus, now));
     }
 
     pub(super) fn abort(&self) {
-        self.supervise(|supervisor, now| supervisor.kill_all(&KILLED, now));
+        self.act(|supervisor, now| supervisor.kill_all(&KILLED, now));
     }
 
     /// Replaces `events` with the next ones. Returns false once there will be no more.
     pub(super) fn next_events(&self, events: &mut Vec<Event>) -> bool {
         let mut state = self.wait_until(&self.observer, |state| {
-            let has_news = !state.supervisor.outbox.events.is_empty() || state.is_over();
+            let has_news = state.supervisor.outbox.has_events() || state.is_over();
             state.observer_is_waiting = !has_news;
             has_news
         });
-        events.clear();
-        std::mem::swap(events, &mut state.supervisor.outbox.events);
-        if events.len() >= MAX_UNSEEN_EVENTS {
+        if state.supervisor.outbox.is_full() {
             self.room.notify_all();
         }
+        state.supervisor.outbox.take_events(events);
         !events.is_empty()
     }
 
@@ -291,16 +300,25 @@ impl Run for Driver {
         self.began.elapsed()
     }
 
-    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn)) {
+    fn supervise(&self, guest: GuestId, act: &mut dyn FnMut(&mut Supervisor, Duration)) {
         let mut state = self.wait_until(&self.room, |State { supervisor, .. }| {
-            supervisor.outbox.events.len() < MAX_UNSEEN_EVENTS || !supervisor.life(guest).is_alive()
+            !supervisor.outbox.is_full() || !supervisor.life(guest).is_alive()
         });
-        state.supervisor.with_life(guest, self.now(), act);
+        act(&mut state.supervisor, self.now());
         self.dispatch(&mut state);
     }
 
+    fn take_ticket(&self, guest: GuestId, name: &str) -> wasmtime::Result<Ticket> {
+        self.tickets.take(name, &self.launchers[guest].settings.name()).map_err(|reason| {
+            let mut state = lock(&self.state);
+            self.fail(&mut state, Error::Locks { path: self.tickets.folder().into(), reason });
+            self.dispatch(&mut state);
+            wasmtime::format_err!("the host cannot queue for locks")
+        })
+    }
+
     fn burned(&self, guest: GuestId, fuel: u64) {
-        self.supervise(|supervisor, now| {
+        self.act(|supervisor, now| {
             supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
             // Here and not on the timer thread, so that the guest gets no further than this slice.
             if supervisor.next_due().is_some_and(|due| due <= now) {

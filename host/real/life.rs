@@ -12,7 +12,7 @@ use super::driver::Driver;
 use super::outlet::Outlets;
 use super::wasi::Real;
 use crate::Error;
-use crate::guest::{Program, Provisions, Run, State, Vitals};
+use crate::guest::{Makers, Neighbours, Printer, Program, Provisions, Run, State, Vitals};
 use crate::lifecycle::{GuestId, Remains};
 use crate::record::Cause;
 use crate::scenario::Guest;
@@ -23,9 +23,11 @@ const LAST_WRITE: Duration = Duration::from_millis(100);
 /// All that it takes to start a life of one guest.
 pub(super) struct Launcher {
     pub(super) settings: Guest,
-    pub(super) provisions: Provisions,
+    pub(super) provisions: Arc<Provisions>,
+    pub(super) makers: Option<Arc<Makers>>,
     pub(super) program: Arc<Program<State<Real>>>,
-    pub(super) outlets: Outlets,
+    /// `None` if output is captured as events.
+    pub(super) outlets: Option<Outlets>,
     pub(super) inherits_stdin: bool,
 }
 
@@ -48,8 +50,9 @@ impl Remote {
 }
 
 impl Launcher {
-    pub(super) fn new_remote(&self) -> Remote {
-        Remote { vitals: self.program.new_vitals(), waker: OnceLock::new() }
+    pub(super) fn new_remote(&self, name: Arc<str>, life: u32) -> Remote {
+        let neighbours = Neighbours::new(name, life, self.provisions.clone(), self.makers.clone());
+        Remote { vitals: self.program.new_vitals(neighbours), waker: OnceLock::new() }
     }
 
     /// Returns once the life has ended and all that it held is closed.
@@ -60,8 +63,13 @@ impl Launcher {
         runtime.block_on(async {
             let context =
                 self.program.new_context(guest, &self.settings, driver.clone(), remote.vitals.clone());
-            let mut store =
-                self.program.new_store(State { context, world: Real::new(self)? }).map_err(Error::Host)?;
+            let mut store = self
+                .program
+                .new_store(State {
+                    context,
+                    world: Real::new(self, |stream| Printer { run: driver.clone(), guest, stream })?,
+                })
+                .map_err(Error::Host)?;
             store.set_epoch_deadline(1);
             store.epoch_deadline_callback(|_| {
                 Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
@@ -69,11 +77,17 @@ impl Launcher {
 
             let cause = self.run_until_killed(&mut store, driver, remote).await;
             let stopped = driver.now();
-            driver.ended(guest, stopped, Remains { cause, ..remote.vitals.remains(stopped) });
+            driver.ended(guest, stopped, Remains { cause, ..remote.vitals.remains(stopped, &age_of) });
             drop(store);
-            let _ = tokio::time::timeout(LAST_WRITE, self.outlets.drained()).await;
+            let _ = tokio::time::timeout(LAST_WRITE, self.output_written()).await;
             Ok(())
         })
+    }
+
+    async fn output_written(&self) {
+        if let Some(outlets) = &self.outlets {
+            outlets.drained().await;
+        }
     }
 
     async fn run_until_killed(
@@ -85,7 +99,7 @@ impl Launcher {
         let mut guest = pin!(async {
             let cause = self.program.run(store).await;
             // As with a process, a slow reader holds up the exit.
-            self.outlets.drained().await;
+            self.output_written().await;
             cause
         });
         poll_fn(|context| {
@@ -97,4 +111,9 @@ impl Launcher {
         })
         .await
     }
+}
+
+/// The time since a file was last changed, if it is there.
+pub(super) fn age_of(path: &std::path::Path) -> Option<Duration> {
+    Some(path.symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }

@@ -8,6 +8,7 @@ mod driver;
 mod life;
 mod outlet;
 pub(crate) mod peers;
+mod tickets;
 mod wasi;
 
 use std::sync::Arc;
@@ -19,10 +20,11 @@ use self::driver::Driver;
 use self::life::Launcher;
 use self::outlet::Outlets;
 pub use self::peers::PeerError;
+use self::tickets::Tickets;
 use crate::guest::{Program, Provisions, Source, engine_config};
 use crate::lifecycle::Supervisor;
 use crate::record::Event;
-use crate::scenario::{Scenario, When};
+use crate::scenario::{Scenario, Stimulus, When};
 use crate::{Error, Loader, Outcome, Signal};
 
 /// A scenario that is compiled, linked and ready to start.
@@ -34,6 +36,7 @@ pub struct Run {
     supervisor: Supervisor,
     launchers: Vec<Launcher>,
     crowd: Option<Crowd>,
+    tickets: Tickets,
 }
 
 impl Run {
@@ -53,11 +56,13 @@ impl Run {
         let programs =
             Program::link_all(&Source::read_all(&scenario.guests)?, &engine, loader, wasi::define)?;
         let outlets = Outlets::open().map_err(Error::host)?;
+        let makers = scenario.has_many_lives().then(Arc::default);
         let launcher = |((settings, provisions), program): ((&crate::scenario::Guest, _), _)| Launcher {
             settings: settings.clone(),
-            provisions,
+            provisions: Arc::new(provisions),
+            makers: makers.clone(),
             program,
-            outlets: outlets.clone(),
+            outlets: Some(outlets.clone()),
             inherits_stdin: scenario.guests.len() == 1,
         };
         let launchers = scenario.guests.iter().zip(provisions).zip(programs).map(launcher).collect();
@@ -66,13 +71,22 @@ impl Run {
             supervisor: Supervisor::new(scenario, &[], metered),
             launchers,
             crowd: Crowd::gather(scenario)?,
+            tickets: Tickets::new(scenario.lock_dir.clone()),
         })
+    }
+
+    /// Keeps the guests off this process's standard streams. Their output becomes [events](crate::record::Kind::Output).
+    #[must_use]
+    pub fn capture_output(mut self) -> Self {
+        for launcher in &mut self.launchers {
+            (launcher.outlets, launcher.inherits_stdin) = (None, false);
+        }
+        self
     }
 
     /// Starts the clock and the guests.
     pub fn start(self) -> Result<Running, Error> {
-        Driver::start(self.engine, self.supervisor, self.launchers, self.crowd)
-            .map(|driver| Running { driver })
+        Driver::start(self).map(|driver| Running { driver })
     }
 }
 
@@ -112,9 +126,20 @@ pub struct Control {
 }
 
 impl Control {
-    /// Sends `signal` to every guest. After TERM, INT or QUIT, none is restarted.
+    /// Sends `signal` to every guest. TERM, INT and QUIT stop the run: they reach guests in the reverse of
+    /// their start order, and none is restarted.
     pub fn signal(&self, signal: Signal) {
-        self.driver.signal(signal);
+        self.driver.apply(Stimulus::Signal(signal));
+    }
+
+    /// Stops the run with each guest's own `stop-signal`.
+    pub fn stop(&self) {
+        self.driver.apply(Stimulus::Stop);
+    }
+
+    /// Kills every guest, and restarts none.
+    pub fn abort(&self) {
+        self.driver.abort();
     }
 
     /// Blocks until every guest has ended for good, whatever the observer is doing.

@@ -51,6 +51,8 @@ pub enum Cause {
         /// Which deadline it met.
         deadline: Deadline,
     },
+    /// The guest missed its heartbeat.
+    Watchdog,
     /// The simulated machine lost power.
     PowerLoss,
 }
@@ -64,7 +66,7 @@ impl Cause {
             Self::Exit { code } => *code,
             Self::Trap(_) => TRAPPED,
             Self::Signal { signal } => signal.status(),
-            Self::Deadline { .. } | Self::PowerLoss => Signal::Kill.status(),
+            Self::Deadline { .. } | Self::Watchdog | Self::PowerLoss => Signal::Kill.status(),
         }
     }
 }
@@ -87,6 +89,8 @@ pub enum Deadline {
     Grace,
     /// The drain burned its `drain-fuel`.
     Fuel,
+    /// The guest was not ready within `start-timeout`.
+    Start,
     /// The simulation reached its horizon in time or fuel.
     Horizon,
     /// Nothing in the simulation could ever have ended the guest's wait.

@@ -4,6 +4,7 @@
 
 mod ending;
 mod file;
+mod locks;
 pub(crate) mod nanos;
 mod output;
 pub mod request;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::ending::{Cause, Deadline, Drained, Ending, Limit, Trap};
 pub use self::file::{Header, ReadError, Reader, World, Writer};
+pub use self::locks::{LockState, Maker, Polled, Release};
 pub use self::output::Stream;
 pub use self::snapshot::{Frame, Handle, Snapshot, SocketState, Thing, Wait};
 use crate::Signal;
@@ -90,6 +92,36 @@ pub enum Kind {
     TaskFinished(Task),
     /// The guest dropped a task without finishing it.
     TaskLost(Task),
+    /// The guest's claim on a lock has to wait.
+    LockWaiting {
+        /// The lock's name.
+        name: Arc<str>,
+        /// Who has it, as in [`LockState::Waiting`].
+        holder: Option<String>,
+    },
+    /// The guest was granted a lock.
+    LockGranted {
+        /// The lock's name.
+        name: Arc<str>,
+        /// The fencing token.
+        token: u64,
+    },
+    /// The guest no longer has a lock.
+    LockReleased {
+        /// The lock's name.
+        name: Arc<str>,
+        /// The token that it was granted with.
+        token: u64,
+        /// Why.
+        reason: Release,
+    },
+    /// Guests are waiting for each other's locks.
+    LockCycle {
+        /// Each waits for the next, and the last for the first.
+        guests: Vec<Arc<str>>,
+        /// The lock that each is waiting for.
+        locks: Vec<Arc<str>>,
+    },
     /// A `checks.always` was false, or a `checks.sometimes` was reached. Once a life for each result.
     Check {
         /// The check's name.
@@ -127,7 +159,7 @@ pub enum Kind {
         /// To which file.
         path: Arc<str>,
     },
-    /// A simulated guest wrote to one of its outputs.
+    /// A guest wrote to one of its outputs, in the simulator or under `test`.
     Output {
         /// Which.
         stream: Stream,
@@ -154,6 +186,11 @@ pub enum Kind {
     Ended(Box<Ending>),
     /// The guest's code was stopped, but a file operation of its own has not returned. It is not restarted.
     ReapingStalled,
+    /// The guest never starts, since one that it comes after failed before it was ready.
+    NotStarted {
+        /// That guest's name.
+        dependency: Arc<str>,
+    },
     /// The guest will be started again.
     Restarting {
         /// After this long.

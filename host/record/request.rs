@@ -43,6 +43,17 @@ pub struct Ended {
     pub took: Duration,
 }
 
+impl Ended {
+    /// Whether the other side took the request and never answered it.
+    pub fn is_lost(&self) -> bool {
+        let dropped = matches!(
+            self.outcome,
+            Outcome::Closed | Outcome::CutShort | Outcome::Reset | Outcome::Unanswered
+        );
+        dropped && self.sent_whole && self.read != Some(false)
+    }
+}
+
 /// What became of a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]

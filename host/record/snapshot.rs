@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::nanos;
+use super::{LockState, Polled, nanos};
 use crate::Signal;
 
 /// Where a guest is, what blocks it and what it holds.
@@ -20,6 +20,9 @@ pub struct Snapshot {
     pub open: Vec<Handle>,
     /// How many more it holds than are listed.
     pub open_omitted: usize,
+    /// Paths that it keeps checking.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub polling: Vec<Polled>,
     /// Signals that wait in its listeners.
     pub unread: Vec<Signal>,
 }
@@ -83,6 +86,16 @@ pub enum Thing {
     Activity {
         /// The guest's name for it.
         label: String,
+    },
+    /// A claim on a lock.
+    Lock {
+        /// The lock's name.
+        name: Arc<str>,
+        /// The claim's place in the queue, which is its fencing token once it is held.
+        ticket: u64,
+        /// How far it has got.
+        #[serde(flatten)]
+        state: LockState,
     },
     /// A lookup of a host's name.
     Lookup {

@@ -1,7 +1,8 @@
 //! Views of a run, drawn from its events alone.
 
+mod failure;
 mod terminal;
-mod words;
+pub(crate) mod words;
 
 pub use self::terminal::Terminal;
 pub use self::words::Plain;

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use super::words::{self, Plain, count, list, roughly};
 use crate::Signal;
 use crate::record::request::Outcome;
-use crate::record::{Cause, Deadline, Drained, Ending, Event, Frame, Handle, Kind, Snapshot, Stream, Thing};
+use crate::record::{Cause, Drained, Ending, Event, Frame, Handle, Kind, Release, Snapshot, Stream, Thing};
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const NOTICE: Style = AnsiColor::Yellow.on_default();
@@ -88,6 +88,30 @@ impl Terminal {
             Kind::TaskStarted(task) => story(PLAIN, format!("began \"{}\"", Plain(&task.label))),
             Kind::TaskFinished(task) => story(PLAIN, format!("finished \"{}\"", Plain(&task.label))),
             Kind::TaskLost(task) => story(BAD, format!("dropped \"{}\" unfinished", Plain(&task.label))),
+            Kind::LockWaiting { name, holder } => story(
+                PLAIN,
+                format!("is waiting for lock \"{}\"{}", Plain(name), words::held_by(holder.as_deref())),
+            ),
+            Kind::LockGranted { name, token } => {
+                story(PLAIN, format!("was granted lock \"{}\", with token {token}", Plain(name)))
+            }
+            Kind::LockReleased { name, reason, .. } => match reason {
+                Release::Dropped => story(PLAIN, format!("released lock \"{}\"", Plain(name))),
+                Release::Ended => story(PLAIN, format!("has ended, which frees lock \"{}\"", Plain(name))),
+                Release::Expired => {
+                    story(NOTICE, format!("lost lock \"{}\", as its lease ran out", Plain(name)))
+                }
+            },
+            Kind::LockCycle { guests, locks } => {
+                let links = guests.iter().zip(locks).zip(guests.iter().cycle().skip(1)).take(self.most());
+                let links = links.map(|((guest, lock), holder)| {
+                    format!("{} waits for \"{}\"{}", Plain(guest), Plain(lock), words::held_by(Some(holder)))
+                });
+                Story { details: links.collect(), ..story(BAD, "is in a cycle of waits for locks") }
+            }
+            Kind::NotStarted { dependency } => {
+                story(BAD, format!("was not started, as {} never became ready", Plain(dependency)))
+            }
             Kind::Check { name, always: true, .. } => {
                 story(BAD, format!("failed the check \"{}\"", Plain(name)))
             }
@@ -157,18 +181,7 @@ impl Terminal {
 
     fn ending(self, ending: &Ending, now: Duration) -> Story {
         let Ending { cause, status, drain, snapshot, lost, lost_count, .. } = ending;
-        let what = match cause {
-            Cause::Exit { .. } => "exited".into(),
-            Cause::Trap(trap) => format!("trapped: {}", Plain(&trap.message)),
-            Cause::Signal { signal } => format!("died of {signal}"),
-            Cause::Deadline { deadline: Deadline::Grace } => "was killed at its deadline".into(),
-            Cause::Deadline { deadline: Deadline::Fuel } => "was killed at its fuel deadline".into(),
-            Cause::Deadline { deadline: Deadline::Horizon } => {
-                "was still running at the simulation's horizon".into()
-            }
-            Cause::Deadline { deadline: Deadline::Stuck } => "is stuck in a wait that nothing can end".into(),
-            Cause::PowerLoss => "lost power".into(),
-        };
+        let what = words::cause(cause);
         let drained = drain.map(|Drained { time, fuel }| {
             format!(
                 " after a drain of {}{}",
@@ -186,7 +199,7 @@ impl Terminal {
                     .extend(trap.limit.map(|limit| format!("It had reached {}.", words::limit(limit))));
                 story.details.extend(self.backtrace(&snapshot.backtrace));
             }
-            Cause::Deadline { .. } => story.details = self.why(snapshot, now),
+            Cause::Deadline { .. } | Cause::Watchdog => story.details = self.why(snapshot, now),
             // A KILL that cuts a drain short comes from someone who wonders what is taking so long.
             Cause::Signal { signal: Signal::Kill } if drain.is_some() => {
                 story.details = self.why(snapshot, now)
@@ -223,13 +236,15 @@ impl Terminal {
 
     /// "Why is it still running?"
     fn why(self, snapshot: &Snapshot, now: Duration) -> Vec<String> {
-        let Snapshot { backtrace, wait, open, open_omitted, unread } = snapshot;
+        let Snapshot { backtrace, wait, open, open_omitted, polling, unread } = snapshot;
         let place =
             Frame::authors(backtrace).map(|frame| format!(" in {}", words::frame(frame))).unwrap_or_default();
         let mut lines = vec![match wait {
             Some(wait) => format!("Waiting for {}{place}", roughly(wait.duration)),
             None => format!("Running{place}"),
         }];
+
+        lines.extend(polling.iter().map(words::polled));
 
         let shown = &open[..open.len().min(self.most())];
         let (blocking, held): (Vec<_>, Vec<_>) = shown.iter().partition(|handle| handle.blocking);
@@ -287,6 +302,8 @@ fn is_notable(kind: &Kind) -> bool {
             ended.sent_whole && !matches!(ended.outcome, Outcome::Answered { .. } | Outcome::Aborted)
         }
         Kind::Signal { heard, .. } => *heard,
+        Kind::LockWaiting { .. } | Kind::LockGranted { .. } => false,
+        Kind::LockReleased { reason, .. } => *reason == Release::Expired,
         Kind::Check { always, .. } => *always,
         Kind::Ended(ending) => match ending.cause {
             // A guest that fails by itself has said why, and its status is passed on.

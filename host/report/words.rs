@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 use std::time::Duration;
 
 use crate::record::request::Outcome;
-use crate::record::{Frame, Limit, SocketState, Thing};
+use crate::record::{Cause, Deadline, Frame, Limit, LockState, Maker, Polled, SocketState, Thing};
 use crate::scenario::Size;
 
 /// Text from a guest or a user, with all that could steer a terminal or disguise a line escaped.
@@ -58,6 +58,46 @@ pub(super) fn limit(limit: Limit) -> String {
     }
 }
 
+/// What a guest did, to follow its name.
+pub(crate) fn cause(cause: &Cause) -> String {
+    match cause {
+        Cause::Exit { .. } => "exited".into(),
+        Cause::Trap(trap) => format!("trapped: {}", Plain(&trap.message)),
+        Cause::Signal { signal } => format!("died of {signal}"),
+        Cause::Deadline { deadline: Deadline::Grace } => "was killed at its deadline".into(),
+        Cause::Deadline { deadline: Deadline::Fuel } => "was killed at its fuel deadline".into(),
+        Cause::Deadline { deadline: Deadline::Start } => "was killed, as it was not ready in time".into(),
+        Cause::Deadline { deadline: Deadline::Horizon } => {
+            "was still running at the simulation's horizon".into()
+        }
+        Cause::Deadline { deadline: Deadline::Stuck } => "is stuck in a wait that nothing can end".into(),
+        Cause::Watchdog => "was killed by the watchdog, as its heartbeat had stopped".into(),
+        Cause::PowerLoss => "lost power".into(),
+    }
+}
+
+pub(super) fn held_by(holder: Option<&str>) -> String {
+    holder.map(|holder| format!(", held by {}", Plain(holder))).unwrap_or_default()
+}
+
+pub(super) fn polled(Polled { path, duration, maker, .. }: &Polled) -> String {
+    let origin = match maker {
+        Maker::Missing => "does not exist".into(),
+        Maker::Guest { guest, life, alive, age } => {
+            let state = match (alive, life) {
+                (true, _) => format!("{} is still alive", Plain(guest)),
+                (false, life) => format!("{} is dead (life {life}), so nothing will remove it", Plain(guest)),
+            };
+            format!("{} made {} ago; {state}", Plain(guest), roughly(*age))
+        }
+        Maker::BeforeTheRun { age } => format!("was there before the run and is {} old", roughly(*age)),
+        Maker::Unknown { age } => {
+            format!("is {} old and was made by no other guest of this run", roughly(*age))
+        }
+    };
+    format!("For {} it has been polling {}, which {origin}.", roughly(*duration), Plain(path))
+}
+
 pub(super) fn outcome(outcome: &Outcome) -> String {
     match outcome {
         Outcome::Answered { status: Some(status), .. } => format!("was answered with {status}"),
@@ -105,6 +145,13 @@ pub(super) fn thing(thing: &Thing, now: Duration) -> String {
         Thing::File { path } => format!("file {}", Plain(path)),
         Thing::Task { label } => format!("task \"{}\"", Plain(label)),
         Thing::Activity { label } => Plain(label).to_string(),
+        Thing::Lock { name, state, .. } => match state {
+            LockState::Waiting { holder } => {
+                format!("claim on lock \"{}\"{}", Plain(name), held_by(holder.as_deref()))
+            }
+            LockState::Held => format!("lock \"{}\"", Plain(name)),
+            LockState::Expired => format!("lock \"{}\", whose lease has run out", Plain(name)),
+        },
         Thing::Lookup { name } => format!("lookup of {}", Plain(name)),
         Thing::Signals => "the next signal".into(),
         Thing::Stdin => "reading stdin".into(),

@@ -63,6 +63,7 @@ impl Scenario {
                 *path = folder.join(&*path);
             }
         }
+        scenario.lock_dir = scenario.lock_dir.map(|path| folder.join(path));
         Ok(scenario)
     }
 
@@ -95,7 +96,7 @@ fn read(path: &Path) -> io::Result<String> {
 
 /// Puts serde's messages in the words of TOML. It lists every valid word after an unknown one, and
 /// the nearest is more use.
-fn reworded(message: &str) -> String {
+pub(super) fn reworded(message: &str) -> String {
     let mut words = message.split('`').skip(1).step_by(2);
     let (typed, choices) = (words.next().unwrap_or_default(), words.collect::<Vec<_>>());
     if message.starts_with("unknown field") {

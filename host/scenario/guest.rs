@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::text::{invalid, keywords, written_as_text};
-use super::{Dir, InvalidSetting, Net, Size, Span, Trigger, Variable};
+use super::{Dir, InvalidSetting, Net, Policy, Rules, Size, Span, Trigger, Variable, expect};
+use crate::Signal;
 
 /// One guest of a scenario. Each field has the name and meaning of the flag that sets it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,25 +36,38 @@ pub struct Guest {
 
     /// Signals and faults aimed at this guest alone.
     pub send: Vec<Trigger>,
-    /// From the start of a drain to the kill.
-    pub grace: Grace,
+    /// The guests that must be ready before it starts. A stop of the whole run reaches them after it has ended.
+    pub after: Vec<String>,
+    /// Kill a life that is not ready after this long.
+    pub start_timeout: Option<Span>,
+    /// Kill a life that, once ready, goes this long without `process.heartbeat`. A drain ends the watch.
+    pub watchdog: Option<Span>,
+    /// Say what the guest is waiting for once it has only slept and polled for this long.
+    pub explain_after: Option<Span>,
+
+    /// A platform whose stop and restart rules fill in those that are not set here.
+    pub policy: Option<Policy>,
+    /// The signal that `STOP`, or a real TERM to winddown, sends it. By default, TERM.
+    pub stop_signal: Option<Signal>,
+    /// From the start of a drain to the kill. By default, 10 s.
+    pub grace: Option<Grace>,
     /// The longest drain that `process.extend` can reach. By default it cannot extend.
     pub max_grace: Option<Grace>,
     /// The fuel that a drain may burn before the kill.
     pub drain_fuel: Option<u64>,
-    /// Say what the guest is waiting for once it has only slept and polled for this long.
-    pub explain_after: Option<Span>,
 
-    /// When a new life follows the end of one.
-    pub restart: Restart,
-    /// The wait before the first restart. It doubles with each one in a row.
-    pub restart_delay: Span,
-    /// The longest wait before a restart.
-    pub max_restart_delay: Span,
-    /// A life that lasts this long resets the wait and the count of restarts.
-    pub restart_reset: Span,
-    /// How many restarts in a row make a crash loop, which is given up.
-    pub max_restarts: u32,
+    /// When a new life follows the end of one. By default, never.
+    pub restart: Option<Restart>,
+    /// The wait before the first restart, which doubles with each one in a row. By default, 100 ms.
+    pub restart_delay: Option<Span>,
+    /// The longest wait before a restart. By default, 30 s.
+    pub max_restart_delay: Option<Span>,
+    /// A life that lasts this long resets the wait and the count of restarts. By default, 10 s.
+    pub restart_reset: Option<Span>,
+    /// How many restarts in a row make a crash loop, which is given up. By default, 5.
+    pub max_restarts: Option<u32>,
+    /// Count the restarts within this much time, in place of those in a row.
+    pub restart_window: Option<Span>,
 
     /// The sum of all its memories and tables.
     pub max_memory: Size,
@@ -61,6 +75,9 @@ pub struct Guest {
     pub max_handles: u32,
     /// The size of its file.
     pub max_guest_size: Size,
+
+    /// What `winddown test` holds it to.
+    pub expect: expect::OfGuest,
 }
 
 impl Default for Guest {
@@ -75,18 +92,25 @@ impl Default for Guest {
             read_only_dir: Vec::new(),
             allow_net: Vec::new(),
             send: Vec::new(),
-            grace: Grace(Some(Duration::from_secs(10))),
+            after: Vec::new(),
+            start_timeout: None,
+            watchdog: None,
+            explain_after: None,
+            policy: None,
+            stop_signal: None,
+            grace: None,
             max_grace: None,
             drain_fuel: None,
-            explain_after: None,
-            restart: Restart::Never,
-            restart_delay: Span(Duration::from_millis(100)),
-            max_restart_delay: Span(Duration::from_secs(30)),
-            restart_reset: Span(Duration::from_secs(10)),
-            max_restarts: 5,
+            restart: None,
+            restart_delay: None,
+            max_restart_delay: None,
+            restart_reset: None,
+            max_restarts: None,
+            restart_window: None,
             max_memory: Size(1 << 30),
             max_handles: 100_000,
             max_guest_size: Size(256 << 20),
+            expect: expect::OfGuest::default(),
         }
     }
 }
@@ -116,10 +140,14 @@ impl Guest {
         if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
             invalid!("a guest's `name` is empty; leave it out to use the name of its file");
         }
-        if let Some(cap) = self.max_grace
-            && cap.or_forever() < self.grace.or_forever()
+        let Rules { stop_signal, grace, max_grace, .. } = self.rules();
+        if !stop_signal.is_stop() && stop_signal != Signal::Kill {
+            invalid!("stop-signal is {stop_signal}, which starts no drain; use TERM, INT, QUIT or KILL");
+        }
+        if let Some(cap) = max_grace
+            && cap.or_forever() < grace.or_forever()
         {
-            invalid!("max-grace ({cap}) is less than grace ({}); raise it or leave it out", self.grace);
+            invalid!("max-grace ({cap}) is less than grace ({grace}); raise it or leave it out");
         }
         let mut seen = std::collections::BTreeSet::new();
         match self.folders().find(|(dir, _)| !seen.insert(dir.guest.trim_end_matches('/'))) {

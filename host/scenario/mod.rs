@@ -1,13 +1,16 @@
 //! Every setting of a run. Flags, scenario files and library callers all build a [`Scenario`].
 
+pub mod expect;
 mod file;
 mod grants;
 mod guest;
 pub mod peer;
+mod policy;
 mod send;
 pub(crate) mod text;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -16,9 +19,11 @@ use serde::{Deserialize, Serialize};
 pub use self::file::FileError;
 pub use self::grants::{Dir, Net, Variable};
 pub use self::guest::{Grace, Guest, Restart};
+pub use self::policy::Policy;
+pub(crate) use self::policy::Rules;
 pub use self::send::{Fault, IoError, Stimulus, Trigger, When};
 pub use self::text::{InvalidSetting, Size, Span, count};
-use self::text::{invalid, keywords};
+use self::text::{invalid, keywords, suggest};
 
 /// The guests of a run and what happens to them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +43,11 @@ pub struct Scenario {
     #[serde(rename = "server")]
     pub servers: Vec<peer::Server>,
 
+    /// What `winddown test` holds the run to.
+    pub expect: expect::OfRun,
+
+    /// Real: the folder in which winddown processes queue for locks. By default, one for each user.
+    pub lock_dir: Option<PathBuf>,
     /// Simulated: the source of all randomness.
     pub seed: u64,
     /// Simulated: what a sync promises about names.
@@ -57,6 +67,8 @@ impl Default for Scenario {
             guests: Vec::new(),
             clients: Vec::new(),
             servers: Vec::new(),
+            expect: expect::OfRun::default(),
+            lock_dir: None,
             seed: 0,
             disk_model: DiskModel::default(),
             max_disk: Size(1 << 30),
@@ -97,6 +109,18 @@ impl Scenario {
                 invalid!("two guests are called `{}`; give each a `name`", guest.name());
             }
         }
+        let dependencies = self.guests.iter().flat_map(|guest| &guest.after).map(String::as_str);
+        let mut mentioned = dependencies.chain(self.expect.order.iter().filter_map(expect::Step::guest));
+        if let Some(name) = mentioned.find(|name| !names.contains(*name)) {
+            let names: Vec<_> = names.iter().map(String::as_str).collect();
+            invalid!("no guest is called `{name}`; {}", suggest(name, &names));
+        }
+        if let Some(guest) = self.first_unstartable() {
+            invalid!(
+                "`{}` can never start, as `after` leads round in a circle; remove one link",
+                guest.name()
+            );
+        }
         peer::validate(&self.clients, &self.servers)?;
         let counted = self.send.iter().find(|trigger| matches!(trigger.when, When::Fuel(_) | When::Call(_)));
         match counted {
@@ -105,6 +129,42 @@ impl Scenario {
             }
             _ => Ok(()),
         }
+    }
+
+    /// For each guest, the positions of those that it starts after.
+    pub(crate) fn dependencies(&self) -> Vec<Vec<usize>> {
+        if self.guests.iter().all(|guest| guest.after.is_empty()) {
+            return vec![Vec::new(); self.guests.len()];
+        }
+        let positions: BTreeMap<_, _> = self.guests.iter().map(Guest::name).zip(0..).collect();
+        let find = |guest: &Guest| {
+            guest.after.iter().filter_map(|name| positions.get(name).copied()).collect::<BTreeSet<_>>()
+        };
+        self.guests.iter().map(|guest| find(guest).into_iter().collect()).collect()
+    }
+
+    /// A guest in a circle of dependencies, or one that such a circle depends on.
+    fn first_unstartable(&self) -> Option<&Guest> {
+        let dependencies = self.dependencies();
+        let mut dependents = vec![0; self.guests.len()];
+        dependencies.iter().flatten().for_each(|dependency| dependents[*dependency] += 1);
+        let mut free: Vec<_> = (0..self.guests.len()).filter(|guest| dependents[*guest] == 0).collect();
+        while let Some(guest) = free.pop() {
+            for &dependency in &dependencies[guest] {
+                dependents[dependency] -= 1;
+                free.extend((dependents[dependency] == 0).then_some(dependency));
+            }
+        }
+        self.guests
+            .iter()
+            .zip(dependents)
+            .find(|(guest, left)| *left > 0 && !guest.after.is_empty())
+            .map(|(guest, _)| guest)
+    }
+
+    /// Whether more than one life can take place in it.
+    pub(crate) fn has_many_lives(&self) -> bool {
+        self.guests.len() > 1 || self.guests.iter().any(|guest| guest.rules().restart != Restart::Never)
     }
 
     /// Every timed event, whoever it is aimed at.

@@ -21,6 +21,8 @@ pub struct Trigger {
 pub enum Stimulus {
     /// A signal.
     Signal(Signal),
+    /// `STOP`: the guest's own `stop-signal`, as its platform would send.
+    Stop,
     /// `POWER` or `POWER:N`: the machine loses power. `N` chooses among the disks that can be
     /// left, where 0 keeps only what was synced; without it the seed chooses. Simulated only.
     Power(Option<u64>),
@@ -74,7 +76,7 @@ pub enum When {
 impl Trigger {
     /// Whether only the simulated world can do this.
     pub(crate) fn needs_simulation(&self) -> bool {
-        !matches!(self.stimulus, Stimulus::Signal(_)) || matches!(self.when, When::Call(_))
+        !matches!(self.stimulus, Stimulus::Signal(_) | Stimulus::Stop) || matches!(self.when, When::Call(_))
     }
 }
 
@@ -87,7 +89,7 @@ impl FromStr for Trigger {
             invalid!("`{text}` does not say when; write `{stimulus}@200ms` or `{stimulus}@ready`")
         };
         match (stimulus.trim().parse()?, when.trim().parse()?) {
-            (stimulus @ (Stimulus::Signal(_) | Stimulus::Fault(_)), When::Exit) => {
+            (stimulus @ (Stimulus::Signal(_) | Stimulus::Stop | Stimulus::Fault(_)), When::Exit) => {
                 invalid!("{stimulus} cannot reach a guest that has ended; only POWER can come `@exit`")
             }
             (stimulus, when) => Ok(Self { stimulus, when }),
@@ -99,7 +101,7 @@ impl FromStr for Stimulus {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        const FAULTS: [&str; 5] = ["POWER", "EIO", "ENOSPC", "NOMEM", "FREEZE"];
+        const FAULTS: [&str; 6] = ["STOP", "POWER", "EIO", "ENOSPC", "NOMEM", "FREEZE"];
         let (name, detail) = text.split_once(':').map_or((text, None), |(name, detail)| (name, Some(detail)));
         let name = name.to_ascii_uppercase();
         let io = |error| match detail {
@@ -107,6 +109,7 @@ impl FromStr for Stimulus {
             Some(_) => invalid!("`{text}` is not known; did you mean `{name}:lasting`?"),
         };
         match (name.as_str(), detail) {
+            ("STOP", None) => Ok(Self::Stop),
             ("POWER", choice) => Ok(Self::Power(choice.map(count).transpose()?)),
             ("EIO", _) => io(IoError::Io),
             ("ENOSPC", _) => io(IoError::NoSpace),
@@ -155,6 +158,7 @@ impl fmt::Display for Stimulus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Signal(signal) => signal.fmt(f),
+            Self::Stop => f.write_str("STOP"),
             Self::Power(None) => f.write_str("POWER"),
             Self::Power(Some(choice)) => write!(f, "POWER:{choice}"),
             Self::Fault(Fault::Io { error, lasting }) => {

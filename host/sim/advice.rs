@@ -31,8 +31,7 @@ impl Simulator {
                 denials.push(Event { kind: Kind::Denied { what, grant: Some(grant) }, ..event.clone() });
             }
         };
-        Scheduler::new(&self.scenario, &guests, disk, plan)?
-            .run(|events| events.iter().for_each(&mut consider))?;
+        Scheduler::new(self, &guests, disk, plan)?.run(|events| events.iter().for_each(&mut consider))?;
         Ok(denials)
     }
 

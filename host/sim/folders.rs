@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::disk::{Disk, FolderError, InodeId, Settings};
+use super::disk::{Disk, FolderError, InodeId, Settings, Stat, Timestamp};
 use super::machine::SEEDED_AT;
 use crate::Error;
+use crate::guest::locate;
+use crate::lifecycle::GuestId;
 use crate::scenario::{Dir, Scenario};
 
 /// A host folder's copy on the simulated disk.
@@ -36,21 +39,19 @@ impl Grant {
     }
 }
 
-pub(super) struct Seeded {
-    pub(super) disk: Disk,
+pub(crate) struct Seeded {
+    pub(crate) disk: Disk,
     pub(super) folders: Vec<Folder>,
+    /// Those of each guest.
+    pub(super) grants: Vec<Vec<Grant>>,
 }
 
 impl Seeded {
-    /// Also returns each guest's grants. Folders that overlap on the host overlap on the disk.
-    pub(super) fn import(scenario: &Scenario) -> Result<(Self, Vec<Vec<Grant>>), Error> {
+    /// Folders that overlap on the host overlap on the disk.
+    pub(crate) fn import(scenario: &Scenario) -> Result<Self, Error> {
         let settings =
             Settings { model: scenario.disk_model, size_limit: scenario.max_disk.0, ..Settings::default() };
-        let mut seeded = Self { disk: Disk::new(settings), folders: Vec::new() };
-        let resolve = |dir: &Dir| {
-            dir.host.canonicalize().map_err(|reason| Error::Folder { path: dir.host.clone(), reason })
-        };
-
+        let mut seeded = Self { disk: Disk::new(settings), folders: Vec::new(), grants: Vec::new() };
         // In the scenario's order, since the order of the hosts' paths differs between machines.
         let hosts = scenario.guests.iter().flat_map(|guest| guest.folders()).map(|(dir, _)| resolve(dir));
         let hosts: Vec<_> = hosts.collect::<Result<_, _>>()?;
@@ -62,9 +63,7 @@ impl Seeded {
         }
 
         let grant = |(dir, writable): (&Dir, bool)| {
-            let missing =
-                || Error::Folder { path: dir.host.clone(), reason: std::io::ErrorKind::NotFound.into() };
-            let root = seeded.find(&resolve(dir)?).ok_or_else(missing)?;
+            let root = seeded.find(&seeded.disk, &resolve(dir)?).ok_or_else(|| missing(dir))?.inode;
             Ok(Grant { path: dir.guest.as_str().into(), root, writable, is_decoy: false })
         };
         let grants = scenario
@@ -72,7 +71,27 @@ impl Seeded {
             .iter()
             .map(|guest| guest.folders().map(grant).collect())
             .collect::<Result<_, Error>>()?;
-        Ok((seeded, grants))
+        Ok(Self { grants, ..seeded })
+    }
+
+    /// The directory on the disk, and the path from it, of one of a guest's paths.
+    pub(crate) fn locate<'a>(&self, guest: GuestId, path: &'a str) -> Option<(InodeId, &'a str)> {
+        locate(self.grants.get(guest)?.iter().map(|grant| (&*grant.path, grant.root)), path)
+    }
+
+    /// Where a granted folder is within an [export](Self::export).
+    pub(crate) fn exported_path(&self, dir: &Dir) -> Result<PathBuf, Error> {
+        let host = resolve(dir)?;
+        let mut paths = self
+            .folders
+            .iter()
+            .filter_map(|folder| Some(Path::new(&folder.name).join(host.strip_prefix(&folder.host).ok()?)));
+        paths.next().ok_or_else(|| missing(dir))
+    }
+
+    /// The time since a file on `disk` was last changed, by its path on the host.
+    pub(super) fn age_of(&self, disk: &Disk, date: Timestamp, host: &Path) -> Option<Duration> {
+        self.find(disk, host).map(|stat| Duration::from_nanos(date.saturating_sub(stat.modified)))
     }
 
     fn add(&mut self, host: &Path) -> Result<(), FolderError> {
@@ -86,18 +105,23 @@ impl Seeded {
         Ok(())
     }
 
-    fn find(&self, host: &Path) -> Option<InodeId> {
+    fn find(&self, disk: &Disk, host: &Path) -> Option<Stat> {
         self.folders.iter().find_map(|folder| {
             let parts: Option<Vec<_>> =
                 host.strip_prefix(&folder.host).ok()?.iter().map(|part| part.to_str()).collect();
-            self.disk
-                .stat_at(folder.root, &format!("./{}", parts?.join("/")), false)
-                .ok()
-                .map(|stat| stat.inode)
+            disk.stat_at(folder.root, &format!("./{}", parts?.join("/")), false).ok()
         })
     }
 
-    pub(super) fn export(&self, disk: &Disk, destination: &Path) -> Result<(), FolderError> {
+    pub(crate) fn export(&self, disk: &Disk, destination: &Path) -> Result<(), FolderError> {
         self.folders.iter().try_for_each(|folder| disk.export(folder.root, &destination.join(&folder.name)))
     }
+}
+
+fn resolve(dir: &Dir) -> Result<PathBuf, Error> {
+    dir.host.canonicalize().map_err(|reason| Error::Folder { path: dir.host.clone(), reason })
+}
+
+fn missing(dir: &Dir) -> Error {
+    Error::Folder { path: dir.host.clone(), reason: std::io::ErrorKind::NotFound.into() }
 }

@@ -10,7 +10,7 @@ use twox_hash::XxHash3_128;
 
 use super::disk::{Disk, Timestamp};
 use super::net::Network;
-use crate::lifecycle::{GuestId, Supervisor, earliest};
+use crate::lifecycle::{GuestId, Supervisor, Ticket, earliest};
 use crate::record::{Kind, nanos};
 use crate::scenario::{Fault, IoError};
 
@@ -22,9 +22,8 @@ const FIRST_DATE: Timestamp = 21_915 * DAY;
 const DATES: u64 = 365;
 /// The time of every file that was there before the run.
 pub(super) const SEEDED_AT: Timestamp = FIRST_DATE - DAY;
-/// A guest pauses for the observer once this much output or this many events have piled up.
-const MAX_UNSEEN_BYTES: usize = 1 << 20;
-const MAX_UNSEEN_EVENTS: usize = 1 << 10;
+/// What starting a life counts toward the fuel horizon, so that even empty lives reach it.
+const START_COST: u64 = 100_000;
 
 /// A guest or, from the number of guests up, a scripted peer.
 pub(super) type Actor = usize;
@@ -41,7 +40,7 @@ pub(super) struct Machine {
     /// The fuel of all lives, with that of their host calls.
     pub(super) fuel: u64,
     pub(super) calls: u64,
-    pub(super) unseen_bytes: usize,
+    pub(super) tickets: Ticket,
 }
 
 /// One guest's place in time. It is reset for each life.
@@ -84,6 +83,7 @@ impl Machine {
     }
 
     pub(super) fn start(&mut self, guest: GuestId) {
+        self.fuel += START_COST;
         self.cores[guest] = Core { clock: self.now, ..Core::default() };
         self.agenda.set(guest, Some(self.now));
     }
@@ -115,8 +115,7 @@ impl Machine {
             && earliest([self.supervisor.next_due(), self.agenda.next_due()]).is_none_or(|due| clock < due)
             && outbox.actions.is_empty()
             && !self.net.has_woken()
-            && outbox.events.len() < MAX_UNSEEN_EVENTS
-            && self.unseen_bytes < MAX_UNSEEN_BYTES;
+            && !outbox.is_full();
         if is_first {
             self.now = clock;
         }

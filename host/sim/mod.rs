@@ -21,7 +21,7 @@
 mod advice;
 pub mod disk;
 mod engine;
-mod folders;
+pub(crate) mod folders;
 mod machine;
 pub(crate) mod net;
 mod peers;
@@ -54,7 +54,7 @@ pub struct Simulator {
 #[derive(Clone)]
 struct Prepared {
     settings: Guest,
-    provisions: Provisions,
+    provisions: Arc<Provisions>,
     grants: Vec<Grant>,
     program: Arc<Program<State<Sim>>>,
 }
@@ -120,11 +120,11 @@ impl Simulator {
         scenario.validate()?;
         let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
         let sources = Source::read_all(&scenario.guests)?;
-        let (seeded, grants) = Seeded::import(scenario)?;
+        let seeded = Seeded::import(scenario)?;
         let programs = Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?;
-        let parts = scenario.guests.iter().cloned().zip(provisions).zip(grants).zip(programs);
+        let parts = scenario.guests.iter().cloned().zip(provisions).zip(seeded.grants.clone()).zip(programs);
         let prepare = |(((settings, provisions), grants), program)| {
-            Arc::new(Prepared { settings, provisions, grants, program })
+            Arc::new(Prepared { settings, provisions: Arc::new(provisions), grants, program })
         };
         Ok(Self { scenario: scenario.clone(), guests: parts.map(prepare).collect(), seeded })
     }
@@ -139,7 +139,11 @@ impl Simulator {
             ))
             .into());
         }
-        Scheduler::new(&self.scenario, &self.guests, self.seeded.disk.clone(), plan)?.run(observer)
+        Scheduler::new(self, &self.guests, self.seeded.disk.clone(), plan)?.run(observer)
+    }
+
+    pub(crate) fn seeded(&self) -> &Seeded {
+        &self.seeded
     }
 
     /// The granted folders, and where each is on an execution's disk.

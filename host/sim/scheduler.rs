@@ -6,15 +6,16 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use super::disk::Disk;
+use super::folders::Seeded;
 use super::machine::{Agenda, Machine};
 use super::net::{Network, Owner};
 use super::peers::Peers;
 use super::wasi::{Process, Sim};
-use super::{Execution, Plan, Prepared};
-use crate::guest::{Run, State, Vitals};
-use crate::lifecycle::{Action, GuestId, Life, Remains, Supervisor, Turn, earliest};
+use super::{Execution, Plan, Prepared, Simulator};
+use crate::guest::{Makers, Neighbours, Run, State, Vitals};
+use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Deadline, Event};
-use crate::scenario::{Fault, Scenario};
+use crate::scenario::Fault;
 use crate::{Error, lock};
 
 /// Only one thread ever takes this lock, but Wasmtime needs all that a store holds to be `Send`.
@@ -26,9 +27,15 @@ impl Run for Shared {
         lock(self).now
     }
 
-    fn with_life(&self, guest: GuestId, act: &mut dyn FnMut(&mut Life, &mut Turn)) {
+    fn supervise(&self, _: GuestId, act: &mut dyn FnMut(&mut Supervisor, Duration)) {
         let machine = &mut *lock(self);
-        machine.supervisor.with_life(guest, machine.now, act);
+        act(&mut machine.supervisor, machine.now);
+    }
+
+    fn take_ticket(&self, _: GuestId, _: &str) -> wasmtime::Result<Ticket> {
+        let machine = &mut *lock(self);
+        machine.tickets += 1;
+        Ok(machine.tickets)
     }
 
     fn burned(&self, guest: GuestId, fuel: u64) {
@@ -44,7 +51,9 @@ struct Running {
 
 pub(super) struct Scheduler<'a> {
     shared: Arc<Shared>,
+    seeded: &'a Seeded,
     guests: &'a [Arc<Prepared>],
+    makers: Option<Arc<Makers>>,
     lives: Vec<Option<Running>>,
     peers: Peers,
     horizon_fuel: u64,
@@ -54,11 +63,12 @@ pub(super) struct Scheduler<'a> {
 
 impl<'a> Scheduler<'a> {
     pub(super) fn new(
-        scenario: &Scenario,
+        simulator: &'a Simulator,
         guests: &'a [Arc<Prepared>],
         disk: Disk,
         plan: &Plan,
     ) -> Result<Self, Error> {
+        let scenario = &simulator.scenario;
         let mut machine = Machine {
             now: Duration::ZERO,
             supervisor: Supervisor::new(scenario, &plan.faults, true),
@@ -70,12 +80,14 @@ impl<'a> Scheduler<'a> {
             horizon: scenario.horizon.0,
             fuel: 0,
             calls: 0,
-            unseen_bytes: 0,
+            tickets: 0,
         };
         Ok(Self {
             peers: Peers::new(scenario, &mut machine)?,
             shared: Arc::new(Mutex::new(machine)),
+            seeded: &simulator.seeded,
             guests,
+            makers: scenario.has_many_lives().then(Arc::default),
             lives: guests.iter().map(|_| None).collect(),
             horizon_fuel: scenario.horizon_fuel,
             power_loss: None,
@@ -87,6 +99,7 @@ impl<'a> Scheduler<'a> {
     }
 
     pub(super) fn run(mut self, mut observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
+        let mut events = Vec::new();
         loop {
             self.carry_out_actions();
             let mut machine = lock(&self.shared);
@@ -94,11 +107,9 @@ impl<'a> Scheduler<'a> {
             if finished {
                 self.peers.finish(&mut machine);
             }
-            let events = &mut machine.supervisor.outbox.events;
-            if !events.is_empty() {
-                observer(events);
-                events.clear();
-                machine.unseen_bytes = 0;
+            if machine.supervisor.outbox.has_events() {
+                machine.supervisor.outbox.take_events(&mut events);
+                observer(&events);
             }
             if finished {
                 let disk = std::mem::replace(&mut machine.disk, Disk::new(Default::default()));
@@ -149,10 +160,14 @@ impl<'a> Scheduler<'a> {
             }
             Action::Explain(guest) => {
                 let machine = &mut *self.machine();
-                let snapshot = self.lives[guest].as_ref().map(|life| life.vitals.snapshot(machine.now));
-                machine.supervisor.with_life(guest, machine.now, |life, turn| {
-                    life.explain(turn, snapshot.unwrap_or_default())
-                });
+                let age_of = |path: &_| self.seeded.age_of(&machine.disk, machine.date(), path);
+                let snapshot =
+                    self.lives[guest].as_ref().map(|life| life.vitals.snapshot(machine.now, &age_of));
+                machine.supervisor.explain(guest, machine.now, snapshot.unwrap_or_default());
+            }
+            Action::CheckTicket(ticket) => {
+                let machine = &mut *self.machine();
+                machine.supervisor.locks(machine.now).checked(ticket, None);
             }
             Action::Inject(guest, Fault::Memory) => {
                 self.lives[guest].iter().for_each(|life| life.vitals.inject_memory_fault())
@@ -165,17 +180,23 @@ impl<'a> Scheduler<'a> {
                 let chosen_by_seed = || machine.derive_seed([machine.calls, u64::MAX]) as u64 | 1 << 63;
                 self.power_loss = self.power_loss.or(Some(choice.unwrap_or_else(chosen_by_seed)));
             }
-            // Simulated reaping takes no time.
-            Action::Abandon(_) => {}
+            // Simulated reaping takes no time, and there is no other process.
+            Action::Abandon(_) | Action::VoidTicket(_) => {}
         }
     }
 
     fn start(&mut self, guest: GuestId) {
         let machine = &mut *lock(&self.shared);
         machine.start(guest);
-        let seed = machine.derive_seed([guest as u64, machine.supervisor.life(guest).number().into()]);
+        let (name, life) = (machine.supervisor.name(guest).clone(), machine.supervisor.life(guest).number());
+        let seed = machine.derive_seed([guest as u64, life.into()]);
         let (prepared, process) = (self.guests[guest].clone(), Process::new(guest, self.shared.clone()));
-        let vitals = prepared.program.new_vitals();
+        let vitals = prepared.program.new_vitals(Neighbours::new(
+            name,
+            life,
+            prepared.provisions.clone(),
+            self.makers.clone(),
+        ));
         let context =
             prepared.program.new_context(guest, &prepared.settings, self.shared.clone(), vitals.clone());
         let code = Box::pin(async move {
@@ -196,7 +217,8 @@ impl<'a> Scheduler<'a> {
         let now = machine.now;
         machine.resume(guest);
         machine.agenda.set(guest, None);
-        machine.supervisor.ended(guest, now, Remains { cause, ..vitals.remains(now) });
+        let remains = vitals.remains(now, &|path| self.seeded.age_of(&machine.disk, machine.date(), path));
+        machine.supervisor.ended(guest, now, Remains { cause, ..remains });
         machine.supervisor.reaped(guest, now);
     }
 }

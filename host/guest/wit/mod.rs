@@ -1,6 +1,7 @@
 //! The `winddown:lifecycle` package, one file for each interface.
 
 mod checks;
+mod locks;
 mod process;
 mod signals;
 mod work;
@@ -22,6 +23,7 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
     signals::define(interface(linker, "signals")?)?;
     process::define(interface(linker, "process")?)?;
     work::define(interface(linker, "work")?)?;
+    locks::define(interface(linker, "locks")?)?;
     checks::define(interface(linker, "checks")?)?;
     Interface::new(linker, super::adapt::EXIT_INTERFACE)?.procedure("exit", process::exit)
 }

@@ -31,7 +31,7 @@ pub(super) fn define<T: View>(mut process: Interface<'_, T>) -> Result<()> {
         Ok(())
     })?;
     process.procedure("heartbeat", |state, ()| {
-        state.context.progress();
+        state.context.life(Life::beat);
         Ok(())
     })?;
     process.procedure("stopping", |state, (reason,): (String,)| {

@@ -59,7 +59,7 @@ struct Listener {
 impl Pollable for Listener {
     /// Keeps no waker: the world polls the whole guest whenever a signal is queued for it.
     async fn ready(&mut self) {
-        let has_signal = || self.run.ask(self.guest, |life, _| life.has_signal(self.id));
+        let has_signal = || self.run.with_life(self.guest, |life, _| life.has_signal(self.id));
         poll_fn(|_| if has_signal() { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 }

@@ -6,13 +6,13 @@ use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorFlags, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
+    DescriptorFlags, DescriptorStat, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
 };
 
 use super::{Real, answer};
 use crate::guest::bind::{Interface, borrow, delete};
 use crate::guest::ledger::Blockers;
-use crate::guest::{State, View};
+use crate::guest::{State, Touch, View};
 use crate::record::Thing;
 
 type File = Resource<Descriptor>;
@@ -30,6 +30,13 @@ pub(super) fn define<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()
     let mut files = Interface::wasi(linker, "filesystem/types")?;
     files.resource::<Descriptor>("descriptor", delete)?;
     files.blocking("[method]descriptor.open-at", open_at)?;
+    files.blocking("[method]descriptor.stat-at", stat_at)?;
+    files.blocking("[method]descriptor.create-directory-at", create_directory_at)?;
+    files.blocking("[method]descriptor.link-at", link_at)?;
+    files.blocking("[method]descriptor.symlink-at", symlink_at)?;
+    files.blocking("[method]descriptor.rename-at", rename_at)?;
+    files.blocking("[method]descriptor.remove-directory-at", remove_directory_at)?;
+    files.blocking("[method]descriptor.unlink-file-at", unlink_file_at)?;
     files.blocking("[method]descriptor.write", write)?;
     files.blocking("[method]descriptor.sync", sync)?;
     files.blocking("[method]descriptor.sync-data", sync_data)?;
@@ -61,8 +68,13 @@ async fn open_at(
 ) -> Result<(Answer<File>,)> {
     let path = context.ledger().path(base.rep(), &relative);
     let mut files = world.wasi.filesystem();
-    let file =
-        context.wait(Blockers::Path(path.clone()), files.open_at(base, lookup, relative, how, access)).await;
+    let file = context
+        .wait(
+            Blockers::Path(path.clone()),
+            files.open_at(borrow(&base), lookup, relative.clone(), how, access),
+        )
+        .await;
+    context.touched(base.rep(), &relative, Touch::of_open(how.contains(OpenFlags::CREATE), file.is_ok()));
     Ok((answer(file.inspect(|file| context.open(file.rep(), Thing::File { path })))?,))
 }
 
@@ -82,4 +94,28 @@ async fn sync(State { context, world }: &mut State<Real>, (file,): (File,)) -> R
 
 async fn sync_data(State { context, world }: &mut State<Real>, (file,): (File,)) -> Result<(Answer<()>,)> {
     Ok((answer(context.wait(Blockers::One(file.rep()), world.wasi.filesystem().sync_data(file)).await)?,))
+}
+
+/// Defines calls that are Wasmtime's own, and that report the paths which they touch.
+macro_rules! touch_paths {
+    ($($name:ident($($parameter:ident: $type:ty),*) -> $result:ty $(, $touch:ident($base:ident, $path:ident))*;)*) => {
+        $(async fn $name(state: &mut State<Real>, ($($parameter,)*): ($($type,)*)) -> Result<(Answer<$result>,)> {
+            let touches = [$(($base.rep(), $path.clone(), Touch::$touch)),*];
+            let result = state.filesystem().$name($($parameter),*).await;
+            for (base, path, touch) in touches {
+                state.context.touched(base, &path, touch.if_it(result.is_ok()));
+            }
+            Ok((answer(result)?,))
+        })*
+    };
+}
+
+touch_paths! {
+    stat_at(base: File, lookup: PathFlags, path: String) -> DescriptorStat, Checked(base, path);
+    create_directory_at(base: File, path: String) -> (), Made(base, path);
+    link_at(base: File, lookup: PathFlags, path: String, to: File, new_path: String) -> (), Made(to, new_path);
+    symlink_at(base: File, target: String, path: String) -> (), Made(base, path);
+    rename_at(base: File, path: String, to: File, new_path: String) -> (), Removed(base, path), Made(to, new_path);
+    remove_directory_at(base: File, path: String) -> (), Removed(base, path);
+    unlink_file_at(base: File, path: String) -> (), Removed(base, path);
 }

@@ -21,8 +21,8 @@ use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
 use super::life::Launcher;
 use crate::Error;
 use crate::guest::bind::Interface;
-use crate::guest::{State, View, World};
-use crate::record::Thing;
+use crate::guest::{Printer, State, View, World};
+use crate::record::{Stream, Thing};
 use crate::scenario::Net;
 
 pub(super) struct Real {
@@ -32,11 +32,14 @@ pub(super) struct Real {
 }
 
 impl Real {
-    pub(super) fn new(launcher: &Launcher) -> Result<Self, Error> {
+    pub(super) fn new(launcher: &Launcher, printer: impl Fn(Stream) -> Printer) -> Result<Self, Error> {
         let Launcher { settings, provisions, outlets, .. } = launcher;
         let mut wasi = WasiCtx::builder();
         wasi.args(&provisions.arguments).envs(&provisions.environment);
-        wasi.stdout(outlets.stdout.clone()).stderr(outlets.stderr.clone());
+        match outlets {
+            Some(outlets) => wasi.stdout(outlets.stdout.clone()).stderr(outlets.stderr.clone()),
+            None => wasi.stdout(printer(Stream::Stdout)).stderr(printer(Stream::Stderr)),
+        };
         if let Some(bytes) = &provisions.stdin {
             wasi.stdin(MemoryInputPipe::new(bytes.clone()));
         } else if launcher.inherits_stdin {

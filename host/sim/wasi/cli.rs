@@ -7,7 +7,6 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use super::Sim;
-use super::streams::Printer;
 use crate::guest::bind::{Interface, delete};
 use crate::guest::{State, View};
 use crate::record::{Stream, Thing};
@@ -60,6 +59,6 @@ fn printer(
     stream: Stream,
     thing: Thing,
 ) -> Result<Resource<DynOutputStream>> {
-    let printer: DynOutputStream = Box::new(Printer { process: world.process.clone(), stream });
+    let printer: DynOutputStream = Box::new(world.process.printer(stream));
     Ok(world.table.push(printer).inspect(|printer| context.provide(printer.rep(), thing))?)
 }

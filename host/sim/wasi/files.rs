@@ -15,7 +15,7 @@ use super::descriptor::{Answer, Descriptor, NewTime};
 use super::streams::FileStream;
 use super::{CHUNK_BYTES, Sim};
 use crate::guest::bind::{Interface, delete};
-use crate::guest::{State, View};
+use crate::guest::{State, Touch, View};
 use crate::record::Thing;
 use crate::sim::disk::{FileKind, Stat};
 
@@ -65,6 +65,11 @@ impl State<Sim> {
         Ok(self.world.table.get(file)?)
     }
 
+    fn touched<R>(&mut self, base: &File, path: &str, touch: Touch, result: Answer<R>) -> Answer<R> {
+        self.context.touched(base.rep(), path, touch.if_it(result.is_ok()));
+        result
+    }
+
     fn stream<S: Send + 'static>(&mut self, file: &File, stream: Answer<S>) -> Result<Answer<Resource<S>>> {
         let stream = self.push(stream)?;
         Ok(stream.inspect(|stream| self.context.ledger().derive(stream.rep(), file.rep())))
@@ -94,6 +99,11 @@ fn define_handles<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<
         "open-at",
         |state, (base, lookup, path, how, access): (File, PathFlags, String, OpenFlags, DescriptorFlags)| {
             let opened = state.file(&base)?.open(&path, follows(lookup), how, access);
+            state.context.touched(
+                base.rep(),
+                &path,
+                Touch::of_open(how.contains(OpenFlags::CREATE), opened.is_ok()),
+            );
             let path = opened.as_ref().ok().map(|opened| opened.path.clone());
             let file = state.push(opened.map(Arc::new))?;
             if let (Ok(file), Some(path)) = (&file, path) {
@@ -167,7 +177,8 @@ fn define_contents<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result
 /// The methods on a path under a folder.
 fn define_names<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()> {
     method(types, "stat-at", |state, (base, lookup, path): (File, PathFlags, String)| {
-        Ok(state.file(&base)?.stat_at(&path, follows(lookup)).map(metadata))
+        let stat = state.file(&base)?.stat_at(&path, follows(lookup));
+        Ok(state.touched(&base, &path, Touch::Checked, stat).map(metadata))
     })?;
     method(types, "metadata-hash-at", |state, (base, lookup, path): (File, PathFlags, String)| {
         Ok(state.file(&base)?.stat_at(&path, follows(lookup)).map(identity))
@@ -179,25 +190,36 @@ fn define_names<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()
         Ok(state.file(&base)?.read_link(&path))
     })?;
     method(types, "create-directory-at", |state, (base, path): (File, String)| {
-        Ok(state.file(&base)?.create_directory(&path))
+        Ok(state.touched(&base, &path, Touch::Made, state.file(&base)?.create_directory(&path)))
     })?;
     method(types, "remove-directory-at", |state, (base, path): (File, String)| {
-        Ok(state.file(&base)?.remove_directory(&path))
+        Ok(state.touched(&base, &path, Touch::Removed, state.file(&base)?.remove_directory(&path)))
     })?;
     method(types, "unlink-file-at", |state, (base, path): (File, String)| {
-        Ok(state.file(&base)?.unlink(&path))
+        Ok(state.touched(&base, &path, Touch::Removed, state.file(&base)?.unlink(&path)))
     })?;
     method(types, "symlink-at", |state, (base, target, path): (File, String, String)| {
-        Ok(state.file(&base)?.symlink(&target, &path))
+        Ok(state.touched(&base, &path, Touch::Made, state.file(&base)?.symlink(&target, &path)))
     })?;
     method(types, "rename-at", |state, (base, path, to, new_path): (File, String, File, String)| {
-        Ok(state.file(&base)?.rename(&path, state.file(&to)?, &new_path))
+        let renamed = state.touched(
+            &base,
+            &path,
+            Touch::Removed,
+            state.file(&base)?.rename(&path, state.file(&to)?, &new_path),
+        );
+        Ok(state.touched(&to, &new_path, Touch::Made, renamed))
     })?;
     method(
         types,
         "link-at",
         |state, (base, lookup, path, to, new_path): (File, PathFlags, String, File, String)| {
-            Ok(state.file(&base)?.link(&path, follows(lookup), state.file(&to)?, &new_path))
+            Ok(state.touched(
+                &to,
+                &new_path,
+                Touch::Made,
+                state.file(&base)?.link(&path, follows(lookup), state.file(&to)?, &new_path),
+            ))
         },
     )
 }

@@ -15,7 +15,6 @@ use std::future::poll_fn;
 use std::sync::{Arc, MutexGuard};
 use std::task::Poll;
 
-use bytes::Bytes;
 use rand_core::Rng;
 use rand_pcg::Pcg64Mcg;
 use wasmtime::component::{Linker, ResourceTable};
@@ -26,10 +25,10 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use super::Prepared;
 use super::machine::Machine;
 use super::scheduler::Shared;
-use crate::guest::{View, World};
+use crate::guest::{Printer, View, World};
 use crate::lifecycle::GuestId;
 use crate::lock;
-use crate::record::{Kind, Stream};
+use crate::record::Stream;
 
 /// The most that one read returns or one write permits, as in `wasmtime-wasi`.
 const CHUNK_BYTES: usize = 64 * 1024;
@@ -62,12 +61,8 @@ impl Process {
         poll_fn(|_| if is_ready(&mut self.machine()) { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 
-    fn print(&self, stream: Stream, bytes: Bytes) {
-        if !bytes.is_empty() {
-            let mut machine = self.machine();
-            machine.unseen_bytes += bytes.len();
-            machine.emit(self.guest, Kind::Output { stream, bytes });
-        }
+    fn printer(&self, stream: Stream) -> Printer {
+        Printer { run: self.shared.clone(), guest: self.guest, stream }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Streams onto simulated files and standard output. None of them ever blocks.
+//! Streams onto simulated files. They never block.
 
 use std::sync::Arc;
 
@@ -6,14 +6,8 @@ use bytes::Bytes;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
+use super::CHUNK_BYTES;
 use super::descriptor::{Answer, Descriptor};
-use super::{CHUNK_BYTES, Process};
-use crate::record::Stream;
-
-pub(super) struct Printer {
-    pub(super) process: Process,
-    pub(super) stream: Stream,
-}
 
 pub(super) struct FileStream {
     /// `None` once the stream has ended or failed.
@@ -100,30 +94,5 @@ impl OutputStream for FileStream {
 
     async fn blocking_write_and_flush(&mut self, bytes: Bytes) -> StreamResult<()> {
         self.write(bytes).and_then(|()| self.flush())
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for Printer {
-    async fn ready(&mut self) {}
-}
-
-#[async_trait::async_trait]
-impl OutputStream for Printer {
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(CHUNK_BYTES)
-    }
-
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.process.print(self.stream, bytes);
-        Ok(())
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    async fn blocking_write_and_flush(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.write(bytes)
     }
 }

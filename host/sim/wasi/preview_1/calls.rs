@@ -194,7 +194,7 @@ impl WasiSnapshotPreview1 for Sim {
     async fn fd_write(&mut self, memory: Memory<'_, '_>, fd: Fd, vectors: CiovecArray) -> Result<u32> {
         let bytes = to_write(memory, vectors)?;
         if let &Entry::Output(stream) = self.descriptors().get(fd)? {
-            self.process.print(stream, Bytes::copy_from_slice(bytes));
+            self.process.printer(stream).print(Bytes::copy_from_slice(bytes));
             return Ok(bytes.len().try_into()?);
         }
         let open = self.descriptors().file(fd)?;

@@ -1,0 +1,45 @@
+//! Results as JUnit XML, for CI systems.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+/// One scenario or finding.
+pub struct Case {
+    pub name: String,
+    pub time: Duration,
+    pub result: Verdict,
+}
+
+pub enum Verdict {
+    Passed,
+    /// With the story of what went wrong.
+    Failed(String),
+    /// winddown could not run it, for this reason.
+    Broken(String),
+}
+
+pub fn write(path: &Path, suite: &str, cases: &[Case]) -> Result<()> {
+    let mut tests = TestSuite::new(suite);
+    for Case { name, time, result } in cases {
+        let problem = |kind, text: &str| {
+            let mut status = TestCaseStatus::non_success(kind);
+            status.set_message(text.lines().next().unwrap_or_default()).set_description(text);
+            status
+        };
+        let status = match result {
+            Verdict::Passed => TestCaseStatus::success(),
+            Verdict::Failed(story) => problem(NonSuccessKind::Failure, story),
+            Verdict::Broken(reason) => problem(NonSuccessKind::Error, reason),
+        };
+        let mut case = TestCase::new(name, status);
+        case.set_classname(suite).set_time(*time);
+        tests.add_test_case(case);
+    }
+    let mut report = Report::new("winddown");
+    report.add_test_suite(tests);
+    std::fs::write(path, report.to_string()?)
+        .with_context(|| format!("cannot write {} (choose another with --junit)", path.display()))
+}

@@ -1,0 +1,209 @@
+//! Holds a run to its expectations, knowing only its events and the disk that it left.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Failure;
+use super::order::Order;
+use crate::Outcome;
+use crate::record::{self, Ending, Event, Kind, Stream, request};
+use crate::scenario::expect::{Cause, Contents, OfGuest};
+use crate::scenario::{Scenario, Span};
+use crate::sim::disk::Disk;
+use crate::sim::folders::Seeded;
+
+/// Output past this is not kept, and any expectation about it fails.
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+/// How much of an output a failure quotes.
+const MAX_QUOTED_BYTES: usize = 2048;
+
+pub(super) struct Judge<'a> {
+    scenario: &'a Scenario,
+    order: Order<'a>,
+    guests: HashMap<String, Seen>,
+    answered: u64,
+    lost: u64,
+    failed_checks: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Seen {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    last: Option<Ending>,
+    lost_tasks: u64,
+}
+
+/// Failures so far, about one guest or the run.
+struct Failures {
+    whose: String,
+    list: Vec<Failure>,
+}
+
+impl Failures {
+    fn add(&mut self, what: &str, expected: impl ToString, actual: impl ToString) {
+        self.list.push(Failure::new(format!("{}'s {what}", self.whose), expected, actual));
+    }
+
+    fn compare<T: PartialEq + ToString>(&mut self, what: &str, expected: Option<T>, actual: T) {
+        if let Some(expected) = expected.filter(|expected| *expected != actual) {
+            self.add(what, expected, actual);
+        }
+    }
+
+    fn compare_text(&mut self, what: &str, expected: &str, actual: &[u8]) {
+        if expected.as_bytes() != actual {
+            let failure =
+                Failure::new(format!("{}'s {what}", self.whose), expected, String::from_utf8_lossy(actual));
+            self.list.push(Failure { is_text: true, ..failure });
+        }
+    }
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(scenario: &'a Scenario) -> Self {
+        let guests = scenario.guests.iter().map(|guest| (guest.name(), Seen::default())).collect();
+        Self {
+            scenario,
+            order: Order::new(&scenario.expect.order),
+            guests,
+            answered: 0,
+            lost: 0,
+            failed_checks: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn see(&mut self, events: &[Event]) {
+        for event in events {
+            self.order.see(event);
+            match (&event.kind, event.guest.as_deref().and_then(|guest| self.guests.get_mut(guest))) {
+                (Kind::Output { stream, bytes }, Some(seen)) => {
+                    let output = if *stream == Stream::Stdout { &mut seen.stdout } else { &mut seen.stderr };
+                    output.extend(&bytes[..bytes.len().min(MAX_OUTPUT_BYTES - output.len())]);
+                }
+                (Kind::Ended(ending), Some(seen)) => {
+                    seen.lost_tasks += ending.lost_count;
+                    seen.last = Some(Ending::clone(ending));
+                }
+                (Kind::Check { name, always: true, held: false }, _) => {
+                    self.failed_checks.extend([name.clone()])
+                }
+                (Kind::RequestEnded(request), _) => {
+                    self.answered += u64::from(matches!(request.outcome, request::Outcome::Answered { .. }));
+                    self.lost += u64::from(request.is_lost());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn verdict(self, outcome: &Outcome, folders: &Seeded, disk: &Disk) -> Vec<Failure> {
+        let Scenario { expect, guests, .. } = self.scenario;
+        let mut failures = Failures { whose: "the run".into(), list: Vec::new() };
+        let minds_endings =
+            guests.iter().any(|guest| guest.expect.status.is_some() || guest.expect.cause.is_some());
+        if let Some(status) =
+            expect.status.or((!minds_endings).then_some(0)).filter(|status| *status != outcome.status)
+        {
+            failures.add("status", status, describe(&outcome.cause));
+        }
+        failures.compare("answered requests", expect.answered_requests, self.answered);
+        failures.compare("lost requests", expect.lost_requests, self.lost);
+        let list = |checks: BTreeSet<&String>| format!("{:?}", Vec::from_iter(checks));
+        failures.compare(
+            "failed checks",
+            Some(list(expect.failed_checks.iter().collect())),
+            list(self.failed_checks.iter().collect()),
+        );
+        failures.list.extend(self.order.failure());
+
+        for (index, guest) in guests.iter().enumerate() {
+            failures.whose = guest.name();
+            let seen = &self.guests[&failures.whose];
+            judge_ending(&guest.expect, seen, &mut failures);
+            judge_output(
+                "stdout",
+                guest.expect.stdout.as_deref(),
+                &guest.expect.stdout_contains,
+                &seen.stdout,
+                &mut failures,
+            );
+            judge_output(
+                "stderr",
+                guest.expect.stderr.as_deref(),
+                &guest.expect.stderr_contains,
+                &seen.stderr,
+                &mut failures,
+            );
+            for (path, contents) in &guest.expect.files {
+                let place = folders.locate(index, path);
+                let exists = place.is_some_and(|(root, path)| disk.stat_at(root, path, false).is_ok());
+                let presence = |exists| if exists { "to be there" } else { "nothing" };
+                match (contents, place.and_then(|(root, path)| disk.read_file(root, path).ok())) {
+                    (Contents::Exists(expected), _) => {
+                        failures.compare(path, Some(presence(*expected)), presence(exists))
+                    }
+                    (Contents::Text(expected), Some(actual)) => {
+                        failures.compare_text(path, expected, &actual)
+                    }
+                    (Contents::Text(_), None) => {
+                        failures.add(path, "a file", if exists { "something else" } else { "nothing" })
+                    }
+                }
+            }
+        }
+        failures.list
+    }
+}
+
+fn judge_ending(expect: &OfGuest, seen: &Seen, failures: &mut Failures) {
+    failures.compare("lives", expect.lives, seen.last.as_ref().map_or(0, |last| last.life));
+    failures.compare("lost tasks", expect.lost_tasks, seen.lost_tasks);
+    let cause = seen.last.as_ref().map(|last| &last.cause);
+    let actual = cause.map_or("that it never started".into(), describe);
+    if let Some(status) = expect.status.filter(|status| Some(*status) != cause.map(record::Cause::status)) {
+        failures.add("status", status, &actual);
+    }
+    if let Some(expected) = expect.cause.filter(|expected| Some(*expected) != cause.map(kind_of)) {
+        failures.add("cause", expected, &actual);
+    }
+
+    let drain = seen.last.as_ref().and_then(|last| last.drain).map(|drain| Span(drain.time));
+    let actual = drain.map_or("no drain".into(), |drain| drain.to_string());
+    if let Some(least) = expect.min_drain.filter(|least| drain.is_none_or(|drain| drain < *least)) {
+        failures.add("drain", format!("at least {least}"), &actual);
+    }
+    if let Some(most) = expect.max_drain.filter(|most| drain.is_none_or(|drain| drain > *most)) {
+        failures.add("drain", format!("at most {most}"), &actual);
+    }
+}
+
+fn judge_output(name: &str, whole: Option<&str>, pieces: &[String], output: &[u8], failures: &mut Failures) {
+    if output.len() == MAX_OUTPUT_BYTES && (whole.is_some() || !pieces.is_empty()) {
+        return failures.add(name, "less than 64MiB, to be checked", "more");
+    }
+    whole.into_iter().for_each(|whole| failures.compare_text(name, whole, output));
+    let text = String::from_utf8_lossy(output);
+    for piece in pieces.iter().filter(|piece| !text.contains(*piece)) {
+        let actual = match text.ceil_char_boundary(text.len().saturating_sub(MAX_QUOTED_BYTES)) {
+            _ if text.is_empty() => "nothing".into(),
+            0 => format!("only\n{text}"),
+            tail => format!("a text that ends\n{}", &text[tail..]),
+        };
+        failures.add(name, format!("to contain {piece:?}"), actual);
+    }
+}
+
+fn kind_of(cause: &record::Cause) -> Cause {
+    match cause {
+        record::Cause::Exit { .. } => Cause::Exit,
+        record::Cause::Trap(_) => Cause::Trap,
+        record::Cause::Signal { .. } => Cause::Signal,
+        record::Cause::Deadline { .. } => Cause::Deadline,
+        record::Cause::Watchdog => Cause::Watchdog,
+        record::Cause::PowerLoss => Cause::PowerLoss,
+    }
+}
+
+fn describe(cause: &record::Cause) -> String {
+    format!("{} ({}): it {}", cause.status(), kind_of(cause), crate::report::words::cause(cause))
+}
