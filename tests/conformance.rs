@@ -17,14 +17,16 @@ use crate::support::{guest, winddown};
 
 const FILE_CALLS: Templates = &[
     (12, "open-at BASE 0|1 PATH 0|0|1|1|1|2|4|5|8|9|BITS 1|2|3|3|3|0|35|BITS"),
+    (6, "open-at 0 0 x|y 1 1|2|3|3|3"),
     (4, "drop ANY"),
-    (2, "read-via-stream ANY OFFSET"),
+    (3, "read-via-stream ANY OFFSET"),
     (2, "write-via-stream ANY OFFSET"),
     (1, "append-via-stream ANY"),
     (4, "input.read|input.read|input.skip ANY LENGTH"),
     (4, "output.write|output.write-and-flush ANY TEXT"),
     (1, "output.write-zeroes ANY LENGTH"),
-    (3, "input.drop|output.drop ANY"),
+    (1, "input.drop ANY"),
+    (1, "input.drop|output.drop ANY"),
     (4, "read ANY LENGTH OFFSET"),
     (4, "write ANY TEXT OFFSET"),
     (1, "advise ANY LENGTH OFFSET"),
@@ -37,8 +39,9 @@ const FILE_CALLS: Templates = &[
     (2, "set-times-at BASE 0|1 PATH TIME TIME"),
     (10, "create-directory-at|remove-directory-at|unlink-file-at|readlink-at BASE PATH"),
     (2, "symlink-at BASE PATH PATH"),
-    (4, "rename-at BASE PATH BASE PATH"),
-    (2, "link-at BASE 0|0|0|1 PATH BASE PATH"),
+    (3, "remove-directory-at|unlink-file-at 0 a|b|f|l|d/a|d/b|d/d"),
+    (4, "rename-at BASE PATH|PATH|x BASE PATH"),
+    (2, "link-at BASE 0|0|0|1 PATH|x|y BASE PATH"),
 ];
 
 /// A listener, both ends of a connection to it, and a new socket.
@@ -73,7 +76,7 @@ const SOCKET_CALLS: Templates = &[
 #[test]
 fn files_agree_in_wasi_0_2() {
     for seed in seeds() {
-        let script = generate(FILE_CALLS, seed, 1500);
+        let script = generate(FILE_CALLS, seed, 1000);
         let [simulated, real] = in_both_worlds(&guest("raw-calls"), &script).map(lines);
         assert_agree(seed, &simulated, &real);
         assert_varied(&real);
@@ -108,7 +111,7 @@ fn sockets_agree_in_wasi_0_2() {
 }
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("WINDDOWN_SEEDS").map_or(3, |count| count.parse().unwrap())
+    0..std::env::var("WINDDOWN_SEEDS").map_or(4, |count| count.parse().unwrap())
 }
 
 /// The guest's output, simulated and then real, with one folder that it may change and one that it may not.
@@ -152,5 +155,5 @@ fn assert_agree(seed: u64, simulated: &[String], real: &[String]) {
 #[track_caller]
 fn assert_varied(answers: &[String]) {
     let count = |mark| answers.iter().filter(|answer| answer.contains(mark)).count();
-    assert!(count("-> Ok").min(count("-> Err")) > answers.len() / 20, "{answers:#?}");
+    assert!(count("-> Ok").min(count("-> Err")) > answers.len() / 10, "{answers:#?}");
 }

@@ -70,6 +70,8 @@ pub(super) fn denial(path: &str) -> Kind {
 
 /// To print a traceback, Python looks for its sources where componentize-py had them at build time.
 fn is_python_source(path: &str) -> bool {
-    let top = path.split('/').nth(1).unwrap_or_default();
-    matches!(top, "python" | "world" | "bundled") || (top.parse::<u8>().is_ok() && path.ends_with(".py"))
+    let path = path.trim_start_matches('/');
+    let (top, rest) = path.split_once('/').unwrap_or((path, ""));
+    let is_numbered = top.parse::<u8>().is_ok() && (rest.is_empty() || rest.ends_with(".py"));
+    is_numbered || matches!(top, "python" | "world" | "bundled")
 }

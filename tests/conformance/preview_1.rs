@@ -15,6 +15,8 @@ const DIRECTORY: u8 = 3;
 /// Standard output carries the reports, so no call names it. Nor are the granted folders ever closed.
 pub const CALLS: Templates = &[
     (12, "path_open FOLDER 0|1 PATH 0|0|1|1|1|2|4|5|8|9|BITS 0|2|64|66|66|66 0 0|0|0|1|4|BITS result"),
+    (6, "path_open 3 0 x|y 1 2|64|66|66 0 0|0|1 result"),
+    (3, "path_remove_directory|path_unlink_file 3 a|b|f|l|d/a|d/b|d/d"),
     (4, "fd_close 5|6|7|8|9|10|11|99"),
     (1, "fd_renumber 5|6|7|8|9|10|11|12 5|6|7|8|9|10|99"),
     (5, "fd_read FD LENGTH result"),
@@ -37,8 +39,8 @@ pub const CALLS: Templates = &[
     (8, "path_create_directory|path_remove_directory|path_unlink_file FOLDER PATH"),
     (2, "path_readlink FOLDER PATH buffer 1|100 result"),
     (2, "path_symlink PATH FOLDER PATH"),
-    (4, "path_rename FOLDER PATH FOLDER PATH"),
-    (2, "path_link FOLDER 0|0|0|1 PATH FOLDER PATH"),
+    (4, "path_rename FOLDER PATH|PATH|x FOLDER PATH"),
+    (2, "path_link FOLDER 0|0|0|1 PATH|x|y FOLDER PATH"),
     (2, "poll_oneoff 1|2 FD buffer 0|1|1|1 result"),
     (1, "sock_accept FD 0 result"),
     (1, "sock_recv FD LENGTH 0 result result"),

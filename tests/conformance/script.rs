@@ -34,9 +34,9 @@ impl Dice {
             "BASE" => self.word("0|0|0|0|0|1|ANY"),
             "FD" => self.word("5|6|7|8|9|10|5|6|7|8|9|10|0|2|3|4|99"),
             "FOLDER" => self.word("3|3|3|3|3|4|FD"),
-            "LENGTH" => self.word("0|1|7|100|600"),
+            "LENGTH" => self.word("0|1|1|3|3|7|100|600"),
             // Between these, file systems differ in how long a file may be.
-            "OFFSET" => self.word("0|0|0|3|20|511|5000|9223372036854775808|18446744073709551615"),
+            "OFFSET" => self.word("0|0|0|0|0|3|3|20|511|5000|9223372036854775808|18446744073709551615"),
             "TIME" => self.word("0|1|2|86400|999999999"),
             "TEXT" => self.word("|x|hello|a-longer-piece-of-text"),
             "PATH" => self.path(),
