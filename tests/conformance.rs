@@ -13,7 +13,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use self::script::{Templates, generate};
-use crate::support::{guest, winddown};
+use crate::support::{file, guest, winddown};
 
 const FILE_CALLS: Templates = &[
     (12, "open-at BASE 0|1 PATH 0|0|1|1|1|2|4|5|8|9|BITS 1|2|3|3|3|0|35|BITS"),
@@ -87,10 +87,9 @@ fn files_agree_in_wasi_0_2() {
 fn files_and_sockets_agree_in_preview_1() {
     for seed in seeds() {
         let script = generate(preview_1::CALLS, seed, 1000);
-        let module = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&module, preview_1::assemble(&script)).unwrap();
+        let module = file(preview_1::assemble(&script));
         let [simulated, real] =
-            in_both_worlds(module.path(), "some input\n").map(|output| preview_1::answers(&script, &output));
+            in_both_worlds(&module, "some input\n").map(|output| preview_1::answers(&script, &output));
         assert_agree(seed, &simulated, &real);
         assert_varied(&real);
     }

@@ -4,11 +4,7 @@ use std::time::Duration;
 
 use winddown::record::Kind;
 
-use crate::support::{Ran, run};
-
-fn in_both_worlds(line: &str) -> [Ran; 2] {
-    ["", "--sim"].map(|world| run(&format!("{line} {world}")))
-}
+use crate::support::{Ran, in_each_world};
 
 fn delays_in_milliseconds(ran: &Ran) -> Vec<u128> {
     let delays = ran.events.iter().filter_map(|event| match event.kind {
@@ -33,7 +29,7 @@ fn the_policy_decides_which_endings_are_followed() {
         ("always exit=0", vec![0, 0]),
     ];
     for (line, expected) in cases {
-        for ran in in_both_worlds(&format!("probe --max-restarts 1 --restart-delay 1ms --restart {line}")) {
+        for ran in in_each_world(&format!("probe --max-restarts 1 --restart-delay 1ms --restart {line}")) {
             assert_eq!((statuses(&ran), ran.status()), (expected.clone(), expected[0].into()), "{line}");
         }
     }
@@ -42,7 +38,7 @@ fn the_policy_decides_which_endings_are_followed() {
 #[test]
 fn the_delay_doubles_to_its_cap_and_a_crash_loop_is_given_up() {
     let flags = "--restart always --restart-delay 5ms --max-restart-delay 30ms --restart-reset 1h";
-    for ran in in_both_worlds(&format!("probe exit=3 {flags}")) {
+    for ran in in_each_world(&format!("probe exit=3 {flags}")) {
         assert_eq!(delays_in_milliseconds(&ran), [5, 10, 20, 30, 30]);
         let last = ran.events.last().unwrap();
         assert_eq!((ran.status(), &last.kind), (3, &Kind::CrashLoop { restarts: 5 }));
@@ -53,7 +49,7 @@ fn the_delay_doubles_to_its_cap_and_a_crash_loop_is_given_up() {
 #[test]
 fn a_long_life_resets_the_delay_and_the_count() {
     let flags = "--restart always --restart-delay 50ms --restart-reset 10ms --max-restarts 1";
-    for ran in in_both_worlds(&format!("plain sleep=20 {flags} --send TERM@ready+2s")) {
+    for ran in in_each_world(&format!("plain sleep=20 {flags} --send TERM@ready+2s")) {
         let delays = delays_in_milliseconds(&ran);
         assert!(delays.len() > 1 && delays.iter().all(|delay| *delay == 50), "{delays:?}");
     }
@@ -63,7 +59,7 @@ fn a_long_life_resets_the_delay_and_the_count() {
 fn a_stop_of_the_whole_run_is_not_followed() {
     for signal in ["TERM", "INT", "QUIT"] {
         let line = format!("probe listen={signal} ready wait exit=3 --restart always --send {signal}@ready");
-        for ran in in_both_worlds(&line) {
+        for ran in in_each_world(&line) {
             assert_eq!(statuses(&ran), [3], "{ran:#?}");
         }
     }
@@ -72,7 +68,7 @@ fn a_stop_of_the_whole_run_is_not_followed() {
 #[test]
 fn a_kill_is_a_failure_and_is_followed() {
     let line = "probe ready sleep=60000 --restart on-failure --restart-delay 1ms";
-    for ran in in_both_worlds(&format!("{line} --send KILL@ready --send TERM@ready+1s")) {
+    for ran in in_each_world(&format!("{line} --send KILL@ready --send TERM@ready+1s")) {
         assert_eq!((statuses(&ran), ran.status()), (vec![137, 143], 143), "{ran:#?}");
     }
 }
@@ -80,7 +76,7 @@ fn a_kill_is_a_failure_and_is_followed() {
 #[test]
 fn a_stop_during_the_delay_ends_the_run_with_the_last_status() {
     let line = "probe ready exit=3 --restart always --restart-delay 1h --send TERM@ready+1s";
-    for ran in in_both_worlds(line) {
+    for ran in in_each_world(line) {
         assert_eq!((statuses(&ran), ran.status()), (vec![3], 3), "{ran:#?}");
     }
 }

@@ -9,9 +9,7 @@ use tempfile::TempDir;
 use winddown::record::Kind;
 use winddown::record::request::Outcome;
 
-use crate::support::{Ran, example, guest, record, winddown};
-
-const WORLDS: [&[&str]; 2] = [&[], &["--sim"]];
+use crate::support::{Ran, WORLDS, example, guest, record, winddown};
 
 /// A folder that holds `plan/run.toml`. In its text, `PLAIN` and `PROBE` are the paths of those guests.
 fn written(text: &str) -> TempDir {
@@ -23,12 +21,12 @@ fn written(text: &str) -> TempDir {
     top
 }
 
-fn play(top: &TempDir, flags: &[&str]) -> Ran {
-    record(winddown().current_dir(top).args(["run", "plan/run.toml"]).args(flags))
+fn play(top: &TempDir, flags: &str) -> Ran {
+    record(winddown().current_dir(top).args(["run", "plan/run.toml"]).args(flags.split_whitespace()))
 }
 
 /// Plays a scenario in which `PORT` is a free port, with another if that one is taken meanwhile.
-fn play_on_a_port(text: &str, flags: &[&str]) -> Ran {
+fn play_on_a_port(text: &str, flags: &str) -> Ran {
     let attempt = |_| {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         play(&written(&text.replace("PORT", &port.to_string())), flags)
@@ -53,15 +51,16 @@ fn answered(reply: &str) -> Outcome {
 
 #[test]
 fn the_examples_do_what_they_say() {
-    let play = |name, flags| record(winddown().arg("run").arg(example(name)).args(flags));
-    for ran in WORLDS.map(|world| play("drain", world)) {
+    let play =
+        |name, flags: &str| record(winddown().arg("run").arg(example(name)).args(flags.split_whitespace()));
+    for ran in WORLDS.iter().map(|world| play("drain", world)) {
         assert!(ran.status() == 0 && ran.stdout.ends_with("none lost\n"), "{ran:#?}");
     }
 
-    let ran = play("power-loss", &["--sim"]);
+    let ran = play("power-loss", "--sim");
     assert_eq!(ran.endings().map(|ending| ending.status).collect::<Vec<_>>(), [137, 0]);
 
-    let ran = play("two-guests", &["--sim"]);
+    let ran = play("two-guests", "--sim");
     assert_eq!((ran.status(), outcomes(&ran)), (143, vec![answered("hello 1"), answered("hello 2")]));
     assert!(ran.stdout.lines().last().unwrap().parse::<u64>().is_ok(), "{ran:#?}");
 }
@@ -72,7 +71,7 @@ fn a_client_calls_a_guest_once_it_is_ready_and_the_stop_waits_for_it() {
         send = ["TERM@done"]
         guest = [{ path = PLAIN, args = ["compute=100000", "echo=127.0.0.1:PORT"], allow-net = ["loopback"] }]
         client = [{ connect = PORT, raw = "{n}\n", requests = 3 }]"#;
-    for ran in WORLDS.map(|world| play_on_a_port(text, world)) {
+    for ran in WORLDS.iter().map(|world| play_on_a_port(text, world)) {
         assert_eq!((ran.status(), outcomes(&ran)), (143, ["1", "2", "3"].map(answered).into()), "{ran:#?}");
     }
 }
@@ -82,7 +81,7 @@ fn a_guest_calls_a_scripted_server() {
     let text = r#"
         guest = [{ path = PROBE, args = ["ask=127.0.0.1:PORT"], allow-net = ["loopback"] }]
         server = [{ listen = PORT, raw = "reply {n}\n", delay = "20ms", keep-alive = false }]"#;
-    for ran in WORLDS.map(|world| play_on_a_port(text, world)) {
+    for ran in WORLDS.iter().map(|world| play_on_a_port(text, world)) {
         assert_eq!((ran.status(), ran.stdout.as_str()), (0, "reply 1\n"), "{ran:#?}");
         assert!(ran.events.iter().any(|event| matches!(event.kind, Kind::RequestReceived(_))), "{ran:#?}");
     }
@@ -95,7 +94,7 @@ fn a_client_speaks_http_to_a_server() {
         guest = [{ path = PROBE, args = ["ready", "sleep=60000"] }]
         client = [{ connect = PORT, http = "GET /items/{n}" }]
         server = [{ listen = PORT, http = 503, body = "later" }]"#;
-    for ran in WORLDS.map(|world| play_on_a_port(text, world)) {
+    for ran in WORLDS.iter().map(|world| play_on_a_port(text, world)) {
         assert_eq!(outcomes(&ran), [Outcome::Answered { status: Some(503), reply: "later".into() }]);
     }
 }
@@ -106,7 +105,7 @@ fn a_kill_closes_a_connection_and_a_power_loss_leaves_it_silent() {
         guest = [{ path = PROBE, args = ["ready", "echo=127.0.0.1:PORT"], allow-net = ["loopback"] }]
         client = [{ connect = PORT, start = "1ms", raw = "no newline", timeout = "5s" }]"#;
     let after = |fault| {
-        let flags = ["--sim", "--restart", "always", "--send", fault, "--send", "TERM@1m"];
+        let flags = format!("--sim --restart always --send {fault} --send TERM@1m");
         outcomes(&play_on_a_port(text, &flags))
     };
     assert_eq!([after("KILL@1s"), after("POWER@1s")], [[Outcome::CutShort], [Outcome::TimedOut]]);
@@ -127,7 +126,7 @@ fn paths_are_relative_to_the_file_and_flags_add_to_it() {
     fs::create_dir(plan.join("data")).unwrap();
     fs::write(plan.join("data/note"), "noted").unwrap();
     fs::write(plan.join("input"), "typed\n").unwrap();
-    for ran in WORLDS.map(|world| play(&top, &[world, &["--env", "B=2"]].concat())) {
+    for ran in WORLDS.iter().map(|world| play(&top, &format!("{world} --env B=2"))) {
         assert_eq!(ran.stdout, "typed\nnoted\n[(\"A\", \"1\"), (\"B\", \"2\")]\n", "{ran:#?}");
     }
 }
@@ -142,7 +141,7 @@ fn the_status_is_that_of_the_first_guest_to_fail() {
         ]"#,
     );
     // The real run leaves its file behind, so it comes second.
-    for ran in [WORLDS[1], WORLDS[0]].map(|world| play(&top, world)) {
+    for ran in WORLDS.iter().rev().map(|world| play(&top, world)) {
         assert_eq!((ran.status(), ran.endings().count()), (3, 3), "{ran:#?}");
     }
 }
@@ -155,7 +154,7 @@ fn a_signal_aimed_at_one_guest_spares_the_rest() {
             { name = "spared", path = PROBE, args = ["sleep=100", "say=spared"] },
         ]"#,
     );
-    for ran in WORLDS.map(|world| play(&top, world)) {
+    for ran in WORLDS.iter().map(|world| play(&top, world)) {
         assert_eq!((ran.status(), ran.stdout.as_str()), (143, "spared\n"), "{ran:#?}");
     }
 }

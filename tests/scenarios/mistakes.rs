@@ -2,8 +2,8 @@
 
 use winddown::scenario::Scenario;
 
-use super::{WORLDS, play, written};
-use crate::support::winddown;
+use super::{play, written};
+use crate::support::{WORLDS, winddown};
 
 const GOOD: &str = "[[guest]]\npath = PROBE\nargs = [\"say=ran\"]\n";
 
@@ -38,7 +38,7 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_spelling() {
     ];
     for (mistake, line, advice) in cases {
         let text = format!("{GOOD}{mistake}\n");
-        let [ran, windows] = [&text, &as_on_windows(&text)].map(|text| play(&written(text), &["--sim"]));
+        let [ran, windows] = [&text, &as_on_windows(&text)].map(|text| play(&written(text), "--sim"));
         assert_eq!((ran.status(), ran.stdout.as_str(), ran.events.len()), (125, "", 0), "{ran:#?}");
         let place = format!("error: plan/run.toml:{line}: ");
         assert!(ran.stderr.starts_with(&place) && ran.stderr.contains(advice), "{mistake}: {}", ran.stderr);
@@ -49,7 +49,7 @@ fn a_mistake_is_refused_with_its_line_and_the_nearest_spelling() {
 #[test]
 fn a_guest_setting_outside_its_table_is_told_where_it_goes() {
     for (text, advice) in [("grace = \"1s\"", "belongs in a `[[guest]]` table"), ("[guest]", "`[[guest]]`")] {
-        let ran = play(&written(text), &[]);
+        let ran = play(&written(text), "");
         assert!(ran.stderr.contains("run.toml:1: ") && ran.stderr.contains(advice), "{}", ran.stderr);
     }
 }
@@ -59,7 +59,7 @@ fn a_file_saved_on_windows_is_the_same_scenario() {
     let text = format!("{GOOD}[[client]]\nconnect = 80\nraw = '''\none\ntwo\n'''\n");
     let load = |text: &str| Scenario::load(written(text).path().join("plan/run.toml")).unwrap();
     assert_eq!(load(&as_on_windows(&text)), load(&text));
-    for ran in WORLDS.map(|world| play(&written(&as_on_windows(GOOD)), world)) {
+    for ran in WORLDS.iter().map(|world| play(&written(&as_on_windows(GOOD)), world)) {
         assert_eq!((ran.status(), ran.stdout.as_str(), ran.stderr.as_str()), (0, "ran\n", ""));
     }
 }
@@ -67,7 +67,7 @@ fn a_file_saved_on_windows_is_the_same_scenario() {
 #[test]
 fn what_needs_the_simulator_is_refused_without_it() {
     for trigger in ["POWER@1s", "EIO@1s", "NOMEM@1s", "FREEZE:1s@1s", "TERM@call:3"] {
-        let ran = play(&written(&format!("{GOOD}send = [\"{trigger}\"]")), &[]);
+        let ran = play(&written(&format!("{GOOD}send = [\"{trigger}\"]")), "");
         assert!(ran.status() == 125 && ran.stdout.is_empty() && ran.stderr.contains("add --sim"), "{ran:#?}");
     }
 }

@@ -8,7 +8,7 @@ use winddown::scenario::{Guest, Restart, Scenario, Span};
 use winddown::sim::Plan;
 
 use super::{Played, play, scripted, simulator};
-use crate::support::run;
+use crate::support::{file, run};
 
 const MICROSECOND: Duration = Duration::from_micros(1);
 
@@ -104,10 +104,9 @@ fn the_horizon_ends_a_run_in_time_or_in_fuel() {
 
 #[test]
 fn each_life_has_fresh_randomness_a_later_clock_and_the_same_stdin() {
-    let stdin = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&stdin, "7\n").unwrap();
+    let stdin = file("7\n");
     let simulator = simulator(Guest {
-        stdin: Some(stdin.path().into()),
+        stdin: Some(stdin.to_path_buf()),
         restart: Restart::Always,
         restart_delay: Span(Duration::from_secs(2)),
         max_restarts: 1,

@@ -8,12 +8,12 @@ use winddown::scenario::{DiskModel, Guest, Restart, Scenario};
 use winddown::sim::Simulator;
 
 use super::{Played, play, read, scripted, simulator, with_data};
+use crate::support::file;
 
 /// The raw calls of this script, on an empty folder.
 fn raw_calls(script: &str, model: DiskModel) -> Simulator {
-    let (folder, stdin) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&stdin, script).unwrap();
-    let guest = Guest { stdin: Some(stdin.path().into()), ..with_data("raw-calls", &folder) };
+    let (folder, stdin) = (tempfile::tempdir().unwrap(), file(script));
+    let guest = Guest { stdin: Some(stdin.to_path_buf()), ..with_data("raw-calls", &folder) };
     simulator(Scenario { disk_model: model, ..guest.into() })
 }
 

@@ -10,7 +10,7 @@ use wit_parser::abi::{AbiVariant, WasmType};
 use wit_parser::{Resolve, WorldId, WorldItem};
 
 use super::{play, simulator};
-use crate::support::run;
+use crate::support::{file, run};
 
 /// WASI 0.2 as the real world has it: the WIT that `wasmtime-wasi` is built from.
 fn wasi_wit() -> PathBuf {
@@ -61,10 +61,9 @@ fn every_function_of_wasi_0_2_links_with_its_type() {
     let mut module = importing_everything(&resolve, world);
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
     let component = ComponentEncoder::default().module(&module).unwrap().encode().unwrap();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, component).unwrap();
+    let component = file(component);
 
-    let played = play(&simulator(Guest::new(file.path())), "");
+    let played = play(&simulator(Guest::new(&*component)), "");
     assert!(matches!(&played.end().1.cause, Cause::Trap(trap) if trap.message.contains("unreachable")));
 }
 
@@ -73,7 +72,7 @@ fn what_is_not_simulated_fails_as_if_denied_and_is_recorded() {
     for (step, what) in [("udp=127.0.0.1:0", "UDP"), ("resolve=db.invalid", "looking up db.invalid")] {
         let ran = run(&format!("plain --sim --allow-net all {step}"));
         assert!(ran.status() == 1 && ran.stderr.contains("which is not simulated"), "{ran:#?}");
-        assert!(ran.events.iter().any(|event| event.kind == Kind::NotSimulated { what: what.into() }));
+        assert!(ran.has(&Kind::NotSimulated { what: what.into() }));
     }
     assert_eq!(run("plain --sim resolve=localhost").stdout, "true\n");
     assert!(run("plain --sim http=db.invalid").stdout.contains("HttpRequestDenied"));
