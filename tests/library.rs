@@ -9,7 +9,7 @@ use crate::support::{cache, guest};
 
 fn probe(script: &str) -> Guest {
     let args = script.split(' ').map(String::from).collect();
-    Guest { args, grace: Grace(None), ..Guest::new(guest("probe")) }
+    Guest { args, grace: Some(Grace(None)), ..Guest::new(guest("probe")) }
 }
 
 fn start(scenario: impl Into<Scenario>) -> Running {
@@ -56,7 +56,8 @@ fn dropping_a_run_kills_its_guests() {
 
 #[test]
 fn an_observer_that_never_looks_cannot_delay_a_deadline() {
-    let running = start(Guest { grace: "300ms".parse().unwrap(), ..probe("stopping=x churn=999999999") });
+    let running =
+        start(Guest { grace: Some("300ms".parse().unwrap()), ..probe("stopping=x churn=999999999") });
     assert!(matches!(running.control().wait_for_end().cause, Cause::Deadline { .. }));
 }
 

@@ -66,7 +66,7 @@ fn a_kill_comes_just_before_the_call_that_it_names() {
 
 #[test]
 fn calls_add_up_over_lives() {
-    let guest = Guest { restart: Restart::Always, ..scripted("plain say=a") };
+    let guest = Guest { restart: Some(Restart::Always), ..scripted("plain say=a") };
     let each = play(&simulator(scripted("plain say=a")), "").execution.calls;
     let played = play(&simulator(guest), &format!("TERM@call:{}", 2 * each + 1));
     assert_eq!((played.stdout().as_str(), played.end().1.life), ("a\na\n", 3));
@@ -89,7 +89,7 @@ fn a_wait_that_nothing_can_end_is_reported_at_once() {
 
 #[test]
 fn the_horizon_ends_a_run_in_time_or_in_fuel() {
-    let lasting = |line| Scenario::from(Guest { restart: Restart::Always, ..scripted(line) });
+    let lasting = |line| Scenario::from(Guest { restart: Some(Restart::Always), ..scripted(line) });
     let hour = Duration::from_secs(3600);
     let played = play(&simulator(Scenario { horizon: Span(hour), ..lasting("plain tick=60000") }), "");
     assert_eq!((played.end().0, &played.end().1.cause), (hour, &deadline(Deadline::Horizon)));
@@ -107,9 +107,9 @@ fn each_life_has_fresh_randomness_a_later_clock_and_the_same_stdin() {
     let stdin = file("7\n");
     let simulator = simulator(Guest {
         stdin: Some(stdin.to_path_buf()),
-        restart: Restart::Always,
-        restart_delay: Span(Duration::from_secs(2)),
-        max_restarts: 1,
+        restart: Some(Restart::Always),
+        restart_delay: Some(Span(Duration::from_secs(2))),
+        max_restarts: Some(1),
         ..scripted("plain cat random clock date")
     });
     let numbers = play(&simulator, "").numbers();

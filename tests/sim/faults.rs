@@ -75,7 +75,7 @@ fn an_error_strikes_once_unless_it_is_lasting() {
 #[test]
 fn a_lasting_error_ends_with_its_life() {
     let folder = tempfile::tempdir().unwrap();
-    let guest = Guest { restart: Restart::OnFailure, ..with_data("saves", &folder) };
+    let guest = Guest { restart: Some(Restart::OnFailure), ..with_data("saves", &folder) };
     let played = play(&simulator(guest), "EIO:lasting@0s");
     assert_eq!((played.status(), played.end().1.life, struck(&played).len()), (0, 2, 1));
 }
@@ -100,8 +100,10 @@ fn after_a_failed_sync_the_data_is_readable_but_never_lands() {
 
 #[test]
 fn one_growth_of_memory_is_refused() {
-    let simulator =
-        simulator(Guest { restart: Restart::OnFailure, ..scripted("plain sleep=2 allocate=8 say=done") });
+    let simulator = simulator(Guest {
+        restart: Some(Restart::OnFailure),
+        ..scripted("plain sleep=2 allocate=8 say=done")
+    });
     let played = play(&simulator, "NOMEM@1ms");
     let trapped = |kind: &Kind| matches!(kind, Kind::Ended(ending) if ending.status == 134);
     assert!(played.events.iter().any(|event| trapped(&event.kind)), "{:#?}", played.events);
@@ -172,7 +174,7 @@ fn the_disk_models_differ_over_a_synced_file_after_the_exit() {
 fn the_next_life_starts_on_the_disk_that_a_power_loss_left() {
     let folder = tempfile::tempdir().unwrap();
     let guest = with_data("plain append=data/log read=data/log sleep=2000", &folder);
-    let simulator = simulator(Guest { restart: Restart::OnFailure, ..guest });
+    let simulator = simulator(Guest { restart: Some(Restart::OnFailure), ..guest });
     assert_eq!(play(&simulator, "POWER:0@1s").stdout(), "x\nx\n");
     assert_eq!(play(&simulator, &format!("POWER:{}@1s", u64::MAX)).stdout(), "x\nxx\n");
 }
