@@ -98,10 +98,14 @@ fn runs_in(snapshot: &Snapshot, function: &str) -> bool {
 }
 
 /// For longer than a call that is merely in progress.
-fn waits_for(snapshot: &Snapshot, is_it: fn(&Thing) -> bool) -> bool {
+fn waits_for(snapshot: &Snapshot, is_it: impl Fn(&Thing) -> bool) -> bool {
     let own = snapshot.open.iter().filter(|handle| handle.blocking).map(|handle| &handle.thing);
     let lasting = snapshot.wait.as_ref().filter(|wait| wait.duration > Duration::from_millis(10));
     lasting.is_some_and(|wait| wait.on.iter().chain(own).any(is_it))
+}
+
+fn waits_for_socket(snapshot: &Snapshot, wanted: SocketState) -> bool {
+    waits_for(snapshot, |thing| matches!(thing, Thing::Socket { state, .. } if *state == wanted))
 }
 
 #[test]
@@ -143,8 +147,7 @@ fn writing_to_a_full_stderr() {
 // Preview 1 cannot make a socket, so these are for components alone.
 #[test]
 fn waiting_for_a_connection() {
-    let is_there =
-        |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Listening, .. }));
+    let is_there = |at: &_| waits_for_socket(at, SocketState::Listening);
     Stuck { worlds: WORLDS, script: "accept=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
 }
 
@@ -152,15 +155,13 @@ fn waiting_for_a_connection() {
 fn waiting_for_a_reply() {
     let mute = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let script = &format!("fetch={} --allow-net loopback", mute.local_addr().unwrap());
-    let is_there =
-        |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Connected, .. }));
+    let is_there = |at: &_| waits_for_socket(at, SocketState::Connected);
     Stuck { worlds: REAL, script, is_there }.kill_component();
 }
 
 #[test]
 fn waiting_for_a_datagram() {
-    let is_there =
-        |at: &_| waits_for(at, |thing| matches!(thing, Thing::Socket { state: SocketState::Datagram, .. }));
+    let is_there = |at: &_| waits_for_socket(at, SocketState::Datagram);
     Stuck { worlds: REAL, script: "udp=127.0.0.1:0 --allow-net loopback", is_there }.kill_component();
 }
 
