@@ -34,5 +34,6 @@ fn an_edited_file_is_replaced_only_by_force() {
 
 #[test]
 fn a_folder_that_cannot_be_made_is_refused() {
-    assert_refused(winddown().arg("wit").arg(&file("")), &["cannot write", "choose another folder"]);
+    let obstacle = file("");
+    assert_refused(winddown().arg("wit").arg(&obstacle), &["cannot write", "choose another folder"]);
 }

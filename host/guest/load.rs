@@ -36,11 +36,13 @@ pub enum Compiling<'a> {
     Finished,
 }
 
+type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
+
 /// How guests are compiled. By default nothing is cached and no file is written.
 #[derive(Clone, Default)]
 pub struct Loader {
     cache: Option<PathBuf>,
-    on_compile: Option<Arc<dyn Fn(Compiling<'_>) + Send + Sync>>,
+    on_compile: Option<Arc<Observer>>,
 }
 
 impl Loader {

@@ -200,7 +200,7 @@ fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
 
 fn link_module<T: View>(module: &wasmtime::Module) -> Result<Entry<T>, Problem> {
     let start = module.get_export("_start").and_then(|export| export.func().cloned());
-    if !start.is_some_and(|start| start.params().len() + start.results().len() == 0) {
+    if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
         return Err(Problem::NotACommand("_start: func()"));
     }
     let mut linker = wasmtime::Linker::new(module.engine());
