@@ -17,7 +17,7 @@ fn place(function: &str, code: &str) -> Frame {
         function: Some(function.into()),
         file: Some("guests/examples/src/bin/forgetful.rs".into()),
         line: FORGETFUL.lines().position(|line| line.contains(code)).map(|index| index as u32 + 1),
-        library: false,
+        ..Frame::default()
     }
 }
 
