@@ -36,6 +36,8 @@ pub enum Compiling<'a> {
     Finished,
 }
 
+type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
+
 /// How guests are compiled. By default nothing is cached and no file is written.
 #[derive(Clone, Default)]
 pub struct Loader {
