@@ -45,8 +45,6 @@ pub struct Loader {
     on_compile: Option<Arc<Observer>>,
 }
 
-type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
-
 impl Loader {
     /// Keeps compiled guests in `folder`, which must be writable only by those who may run code as this user.
     #[must_use]

@@ -32,6 +32,7 @@ pub(super) fn define<T: View>(mut process: Interface<'_, T>) -> Result<()> {
     })?;
     process.procedure("heartbeat", |state, ()| {
         state.context.life(Life::beat);
+        state.context.progress();
         Ok(())
     })?;
     process.procedure("stopping", |state, (reason,): (String,)| {
