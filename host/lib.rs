@@ -20,6 +20,7 @@
 //! [`Scenario`]: scenario::Scenario
 
 mod error;
+pub mod fuzz;
 mod guest;
 mod lifecycle;
 mod peer;

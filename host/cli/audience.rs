@@ -20,15 +20,8 @@ impl Audience {
     /// `source` is the file that `scenario` came from, which like every input is never overwritten.
     pub fn new(record: Option<&Path>, source: &Path, scenario: &Scenario, world: World) -> Result<Self> {
         let create = |path: &Path| {
+            ensure_no_input(path, source, scenario)?;
             let path = path.to_owned();
-            let inputs =
-                scenario.guests.iter().flat_map(|guest| [&guest.path].into_iter().chain(&guest.stdin));
-            let mut inputs = inputs.map(PathBuf::as_path).chain([source]);
-            ensure!(
-                !inputs.any(|input| is_same(input, &path)),
-                "--record would overwrite the input {}; choose another file",
-                path.display()
-            );
             let writer = File::create(&path).and_then(|file| Writer::new(file, world));
             writer.with_context(|| cannot_record(&path)).map(|writer| (path, writer))
         };
@@ -78,6 +71,13 @@ impl Audience {
     pub fn finish(self) -> Result<()> {
         self.failure.map_or(Ok(()), Err)
     }
+}
+
+pub fn ensure_no_input(record: &Path, source: &Path, scenario: &Scenario) -> Result<()> {
+    let inputs = scenario.guests.iter().flat_map(|guest| [&guest.path].into_iter().chain(&guest.stdin));
+    let overwrites = inputs.map(PathBuf::as_path).chain([source]).any(|input| is_same(input, record));
+    ensure!(!overwrites, "--record would overwrite the input {}; choose another file", record.display());
+    Ok(())
 }
 
 fn cannot_record(path: &Path) -> String {

@@ -20,6 +20,8 @@ macro_rules! apply {
     };
 }
 
+pub(crate) use apply;
+
 /// A guest or a scenario file, and the flags that change it.
 #[derive(clap::Args)]
 pub struct Subject {

@@ -3,8 +3,10 @@
 mod audience;
 mod console;
 mod flags;
+mod fuzz;
 mod junit;
 mod loading;
+mod replay;
 mod report;
 mod run;
 mod schema;
@@ -28,6 +30,10 @@ enum Command {
     Run(Box<run::Run>),
     /// Play scenario files and check their expectations
     Test(Box<test::Test>),
+    /// Find a guest's shutdown bugs, by trying every signal, kill, power loss and error at every point
+    Fuzz(Box<fuzz::Fuzz>),
+    /// Run a finding again and explain it
+    Replay(replay::Replay),
     /// Show a record as a timeline
     Report(report::Report),
     /// Write the WIT package that guests import, with its dependencies
@@ -51,6 +57,8 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(run) => run.execute(),
         Command::Test(test) => test.execute(),
+        Command::Fuzz(fuzz) => fuzz.execute(),
+        Command::Replay(replay) => replay.execute(),
         Command::Report(report) => report.execute(),
         Command::Wit(wit) => wit.execute(),
         Command::Schema => schema::execute(),

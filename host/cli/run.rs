@@ -1,7 +1,7 @@
 //! `winddown run`.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -78,11 +78,7 @@ impl Run {
     }
 
     fn simulate(&self, scenario: &Scenario) -> Result<Outcome> {
-        if let Some(folder) = &self.export_disk {
-            let is_free =
-                !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-            ensure!(is_free, "{} is not an empty folder; give --export-disk a new one", folder.display());
-        }
+        self.export_disk.iter().try_for_each(|folder| ensure_free(folder))?;
         let (simulator, plan) = (Simulator::new(scenario, &self.cache.loader())?, Plan::default());
         let mut audience = self.audience(scenario, World::Simulated { seed: scenario.seed })?;
         // The execution cannot be told that its output failed, or it would no longer repeat.
@@ -106,4 +102,10 @@ impl Run {
         }
         audience.finish().map(|()| execution.outcome)
     }
+}
+
+pub fn ensure_free(folder: &Path) -> Result<()> {
+    let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(is_free, "{} is not an empty folder; give --export-disk a new one", folder.display());
+    Ok(())
 }

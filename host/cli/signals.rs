@@ -1,5 +1,6 @@
 //! Forwards this process's signals to a run, and dies of the one that killed its guest.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use winddown::real::{Control, Run, Running};
@@ -14,6 +15,8 @@ pub struct Forwarder(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     run: Option<Control>,
+    /// Set in place of dying, by the first request to stop.
+    deferred: Option<Arc<AtomicBool>>,
     received: Vec<Signal>,
 }
 
@@ -35,6 +38,11 @@ impl Forwarder {
         run.start().inspect(|running| state.run = Some(running.control()))
     }
 
+    /// From now on, a first TERM, INT or QUIT only sets the flag that this returns.
+    pub fn defer(&self) -> Arc<AtomicBool> {
+        self.state().deferred.get_or_insert_default().clone()
+    }
+
     fn forward(&self, signal: Signal) {
         let mut state = self.state();
         let repeated = state.received.contains(&signal);
@@ -45,6 +53,8 @@ impl Forwarder {
             Some(run) if repeated && signal == Signal::Interrupt => run.abort(),
             Some(run) if signal == Signal::Terminate => run.stop(),
             Some(run) => run.signal(signal),
+            None if signal.is_stop()
+                && state.deferred.as_ref().is_some_and(|flag| !flag.swap(true, Ordering::Relaxed)) => {}
             None => os::die_of(signal),
         }
     }

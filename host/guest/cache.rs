@@ -18,6 +18,13 @@ use crate::private_folder::{self, ensure_private};
 const MAX_BYTES: u64 = 2 << 30;
 const EXTENSION: &str = "compiled";
 
+/// What names the artifact of one guest for one engine.
+pub(super) fn key(engine: &Engine, wasm: &[u8]) -> blake3::Hash {
+    let mut key = KeyHasher(blake3::Hasher::new());
+    engine.precompile_compatibility_hash().hash(&mut key);
+    key.0.update(wasm).finalize()
+}
+
 /// The place in the cache of one guest for one engine.
 pub(super) struct Entry<'a> {
     folder: &'a Path,
@@ -25,10 +32,8 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn new(folder: &'a Path, engine: &Engine, wasm: &[u8]) -> Self {
-        let mut key = KeyHasher(blake3::Hasher::new());
-        engine.precompile_compatibility_hash().hash(&mut key);
-        Self { folder, key: key.0.update(wasm).finalize() }
+    pub(super) fn new(folder: &'a Path, key: blake3::Hash) -> Self {
+        Self { folder, key }
     }
 
     fn path(&self) -> PathBuf {

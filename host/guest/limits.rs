@@ -27,11 +27,14 @@ impl Context {
 
     /// C's allocator asks again at once, which would hide a single refusal. So one lasts until the next host call.
     fn meets_memory_fault(&mut self) -> bool {
-        let calls = |context: &Self| context.life(|life, _| life.meter.calls());
+        let calls = self.life(|life, _| {
+            life.meter.growths = life.meter.growths.saturating_add(1);
+            life.meter.calls()
+        });
         if self.vitals.take_memory_fault() {
-            self.refused_after_call = Some(calls(self));
+            self.refused_after_call = Some(calls);
         }
-        self.refused_after_call.is_some_and(|call| call == calls(self))
+        self.refused_after_call == Some(calls)
     }
 }
 

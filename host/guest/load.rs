@@ -1,20 +1,22 @@
 //! From a guest's file to compiled code.
 
-use std::collections::{BTreeMap, btree_map};
+use std::collections::{BTreeMap, HashMap, btree_map};
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use bytes::Bytes;
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Module};
 
-use super::cache::Entry;
+use super::cache::{self, Entry};
 use super::inspect::Outline;
 use super::symbols::hide_names;
 use super::{LoadError, Problem, adapt};
+use crate::lock;
 use crate::scenario::{Guest, Size};
 
 /// Enough to see past a language's runtime to the author's code.
@@ -43,6 +45,8 @@ type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
 pub struct Loader {
     cache: Option<PathBuf>,
     on_compile: Option<Arc<Observer>>,
+    /// Artifacts by key, for one who loads the same guest into several engines.
+    memory: Option<Arc<Mutex<HashMap<blake3::Hash, Bytes>>>>,
 }
 
 impl Loader {
@@ -58,9 +62,17 @@ impl Loader {
         Self { on_compile: Some(Arc::new(observer)), ..self }
     }
 
+    /// Also keeps what it compiles in memory, for as long as it or a clone of it lasts.
+    pub(crate) fn remembering(self) -> Self {
+        Self { memory: Some(Arc::default()), ..self }
+    }
+
     pub(super) fn compile(&self, engine: &Engine, source: &Source) -> Result<Compiled, Problem> {
-        let entry = self.cache.as_deref().map(|folder| Entry::new(folder, engine, &source.wasm));
-        let cached = entry.as_ref().map(|entry| source.load_artifact(engine, &entry.read()?));
+        let key = cache::key(engine, &source.wasm);
+        let entry = self.cache.as_deref().map(|folder| Entry::new(folder, key));
+        let remembered = self.memory.as_ref().and_then(|memory| lock(memory).get(&key).cloned());
+        let cached = remembered.map(Ok).or_else(|| entry.as_ref().map(Entry::read));
+        let cached = cached.map(|artifact| source.load_artifact(engine, &artifact?));
         match cached {
             Some(Ok(compiled)) => return Ok(compiled),
             Some(Err(error)) => tracing::debug!(guest = %source.path.display(), %error, "not in the cache"),
@@ -77,7 +89,8 @@ impl Loader {
         notify(Compiling::Finished);
 
         let invalid = |error: wasmtime::Error| Problem::Invalid(error.root_cause().to_string());
-        let artifact = artifact.map_err(invalid)?;
+        let artifact = Bytes::from(artifact.map_err(invalid)?);
+        self.memory.iter().for_each(|memory| _ = lock(memory).insert(key, artifact.clone()));
         if let Some(Err(error)) = entry.map(|entry| entry.write(&artifact)) {
             tracing::info!(guest = %source.path.display(), %error, "cannot cache the compiled guest");
         }

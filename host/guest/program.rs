@@ -107,6 +107,10 @@ impl<T: View> Program<T> {
         Ok(Self { entry, engine: engine.clone(), wasm: source.wasm.clone(), announces_ready })
     }
 
+    pub(crate) fn is_preview_1(&self) -> bool {
+        matches!(self.entry, Entry::Module(_))
+    }
+
     /// Whether Go's compiler made it. That puts its build ID in the first section.
     pub(crate) fn is_go(&self) -> bool {
         let first = wasmparser::Parser::new(0).parse_all(&self.wasm).nth(1);
@@ -126,7 +130,7 @@ impl<T: View> Program<T> {
     ) -> Context {
         let mut context = Context::new(guest, settings, run, vitals);
         context.backtraces = self.engine.get_wasm_backtrace_max_frames() > 0;
-        if matches!(self.entry, Entry::Module(_)) {
+        if self.is_preview_1() {
             super::preview_1::provide_descriptors(&context, settings);
         }
         if self.announces_ready {

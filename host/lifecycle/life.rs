@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::listeners::{ListenerId, Listeners};
+use super::listeners::{Attention, ListenerId, Listeners};
 use super::{Action, Meter, Turn, earliest};
 use crate::Signal;
 use crate::record::{Cause, Deadline, Drained, Ending, Kind, Snapshot};
@@ -119,7 +119,7 @@ impl Life {
         self.number
     }
 
-    pub(super) fn started(&self) -> Duration {
+    pub(crate) fn started(&self) -> Duration {
         self.started
     }
 
@@ -158,7 +158,7 @@ impl Life {
         }
     }
 
-    pub(crate) fn has_signal(&self, listener: ListenerId) -> bool {
+    pub(crate) fn has_signal(&mut self, listener: ListenerId) -> bool {
         self.listeners.has_unread(listener)
     }
 
@@ -196,7 +196,16 @@ impl Life {
         }
     }
 
-    pub(crate) fn remaining(&self, now: Duration) -> Option<Budget> {
+    pub(crate) fn attention(&self) -> Attention {
+        self.listeners.attention()
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        self.drain.is_some() && self.is_alive()
+    }
+
+    pub(crate) fn remaining(&mut self, now: Duration) -> Option<Budget> {
+        self.listeners.note_look();
         self.drain.map(|_| Budget {
             time: self.time_deadline().map(|deadline| deadline.saturating_sub(now)),
             fuel: self.fuel_deadline().map(|deadline| deadline.saturating_sub(self.meter.fuel_at(now))),

@@ -15,6 +15,8 @@ pub(crate) struct Meter {
     /// The part of `fuel` that is certainly in the past.
     settled: u64,
     calls: u64,
+    /// How many times it has asked for more memory.
+    pub(crate) growths: u32,
     /// When the guest will have burned all of `fuel`.
     until: Duration,
 }

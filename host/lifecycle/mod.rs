@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::life::{Budget, Life, Remains};
-pub(crate) use self::listeners::ListenerId;
+pub(crate) use self::listeners::{Attention, ListenerId};
 pub(crate) use self::locks::Ticket;
 pub(crate) use self::meter::Meter;
 pub use self::supervisor::Outcome;
@@ -57,6 +57,8 @@ pub(crate) struct Outbox {
     events: Vec<Event>,
     /// The guests' output among them.
     output_bytes: usize,
+    /// How many events there have been in all.
+    pub(crate) count: usize,
     pub(crate) actions: VecDeque<Action>,
     /// The time of the latest event.
     latest: Duration,
@@ -83,6 +85,7 @@ impl Outbox {
         if let Kind::Output { bytes, .. } = &kind {
             self.output_bytes += bytes.len();
         }
+        self.count += 1;
         self.latest = self.latest.max(at);
         self.events.push(Event { kind, guest, at: self.latest });
     }

@@ -159,13 +159,22 @@ impl Supervisor {
     }
 
     fn note_if_done(&mut self, now: Duration) {
-        if self.not_ready + self.busy_clients == 0 {
+        if self.is_workload_done() {
             self.schedule.note_done(now);
             for guest in 0..self.guests.len() {
                 self.guests[guest].schedule.note_done(now);
                 self.settle(guest, now);
             }
         }
+    }
+
+    /// Whether every guest has been ready and every scripted client has done its work.
+    pub(crate) fn is_workload_done(&self) -> bool {
+        self.not_ready + self.busy_clients == 0
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.guests.iter().any(|slot| slot.life.is_draining())
     }
 
     /// When every guest had first been ready.

@@ -58,6 +58,18 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The record's word for it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Exit { .. } => "exit",
+            Self::Trap(_) => "trap",
+            Self::Signal { .. } => "signal",
+            Self::Deadline { .. } => "deadline",
+            Self::Watchdog => "watchdog",
+            Self::PowerLoss => "power-loss",
+        }
+    }
+
     /// What a shell would show.
     pub fn status(&self) -> u8 {
         /// As for `abort()`.

@@ -38,6 +38,26 @@ pub struct Event {
     pub at: Duration,
 }
 
+impl Event {
+    /// This event of a first life, as one of a later life that began `delay` into the run.
+    pub(crate) fn later(&self, delay: Duration, number: u32) -> Self {
+        let mut event = Self { at: self.at + delay, ..self.clone() };
+        match &mut event.kind {
+            Kind::Started { life } => *life = number,
+            Kind::Ended(ending) => {
+                ending.life = number;
+                for handle in &mut ending.snapshot.open {
+                    if let Thing::Timer { due } = &mut handle.thing {
+                        *due += delay;
+                    }
+                }
+            }
+            _ => {}
+        }
+        event
+    }
+}
+
 /// What happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -181,6 +201,11 @@ pub enum Kind {
         /// Why it is still running.
         #[serde(flatten)]
         snapshot: Box<Snapshot>,
+    },
+    /// The fuzzer stops the run, as its guests will not end by themselves. This is no fault.
+    Closing {
+        /// Whether they were all waiting with no timer. If not, they had run for long enough.
+        idle: bool,
     },
     /// A life ended.
     Ended(Box<Ending>),

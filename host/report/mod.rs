@@ -1,5 +1,6 @@
 //! Views of a run, drawn from its events alone.
 
+mod campaign;
 mod failure;
 mod terminal;
 pub(crate) mod words;

@@ -60,6 +60,11 @@ impl Terminal {
         Some(text)
     }
 
+    /// The lines under an event's headline.
+    pub(super) fn details(self, event: &Event) -> Vec<String> {
+        self.tell(event).details
+    }
+
     fn tell(self, event: &Event) -> Story {
         match &event.kind {
             Kind::Started { life: 1 } => story(PLAIN, "started"),
@@ -165,6 +170,7 @@ impl Terminal {
                 ..story(NOTICE, format!("has only slept and polled for {}", roughly(*duration)))
             },
             Kind::Ended(ending) => self.ending(ending, event.at),
+            Kind::Closing { .. } => story(PLAIN, "the workload is over, so the run is stopped"),
             Kind::ReapingStalled => {
                 story(BAD, "could not be reaped: one of its file operations has not returned")
             }

@@ -57,12 +57,7 @@ impl Scenario {
             .map_err(|error| invalid(scenario.first_invalid_table(&text), error.to_string()))?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
-        for guest in &mut scenario.guests {
-            let folders = guest.dir.iter_mut().chain(&mut guest.read_only_dir).map(|dir| &mut dir.host);
-            for path in [&mut guest.path].into_iter().chain(&mut guest.stdin).chain(folders) {
-                *path = folder.join(&*path);
-            }
-        }
+        scenario.paths_mut().for_each(|path| *path = folder.join(&*path));
         scenario.lock_dir = scenario.lock_dir.map(|path| folder.join(path));
         Ok(scenario)
     }

@@ -2,6 +2,7 @@
 
 pub mod expect;
 mod file;
+pub mod fuzz;
 mod grants;
 mod guest;
 pub mod peer;
@@ -45,6 +46,8 @@ pub struct Scenario {
 
     /// What `winddown test` holds the run to.
     pub expect: expect::OfRun,
+    /// What `winddown fuzz` tries.
+    pub fuzz: fuzz::Settings,
 
     /// Real: the folder in which winddown processes queue for locks. By default, one for each user.
     pub lock_dir: Option<PathBuf>,
@@ -68,6 +71,7 @@ impl Default for Scenario {
             clients: Vec::new(),
             servers: Vec::new(),
             expect: expect::OfRun::default(),
+            fuzz: fuzz::Settings::default(),
             lock_dir: None,
             seed: 0,
             disk_model: DiskModel::default(),
@@ -121,6 +125,7 @@ impl Scenario {
                 guest.name()
             );
         }
+        self.fuzz.validate()?;
         peer::validate(&self.clients, &self.servers)?;
         let counted = self.send.iter().find(|trigger| matches!(trigger.when, When::Fuel(_) | When::Call(_)));
         match counted {
@@ -160,6 +165,15 @@ impl Scenario {
             .zip(dependents)
             .find(|(guest, left)| *left > 0 && !guest.after.is_empty())
             .map(|(guest, _)| guest)
+    }
+
+    /// The path of every file and folder that it reads.
+    pub(crate) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let of_guests = self.guests.iter_mut().flat_map(|guest| {
+            let folders = guest.dir.iter_mut().chain(&mut guest.read_only_dir).map(|dir| &mut dir.host);
+            [&mut guest.path].into_iter().chain(&mut guest.stdin).chain(folders)
+        });
+        of_guests.chain(&mut self.fuzz.verify)
     }
 
     /// Whether more than one life can take place in it.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::folders::Grant;
 use super::scheduler::Scheduler;
-use super::{Plan, Prepared, Simulator};
+use super::{Plan, Prepared, Setup, Simulator};
 use crate::Error;
 use crate::guest::label;
 use crate::record::{Event, Kind};
@@ -31,7 +31,8 @@ impl Simulator {
                 denials.push(Event { kind: Kind::Denied { what, grant: Some(grant) }, ..event.clone() });
             }
         };
-        Scheduler::new(self, &guests, disk, plan)?.run(|events| events.iter().for_each(&mut consider))?;
+        Scheduler::new(self, &guests, Setup::on(disk), plan)?
+            .run(|events| events.iter().for_each(&mut consider))?;
         Ok(denials)
     }
 

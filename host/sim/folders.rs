@@ -39,6 +39,7 @@ impl Grant {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Seeded {
     pub(crate) disk: Disk,
     pub(super) folders: Vec<Folder>,

@@ -4,12 +4,14 @@
 //! of the clock, and at its next call it waits for whatever was due in the meantime.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use twox_hash::XxHash3_128;
 
 use super::disk::{Disk, Timestamp};
 use super::net::Network;
+use super::trace::{FileAction, FileUse, Moment, Needs, Step, Trace};
 use crate::lifecycle::{GuestId, Supervisor, Ticket, earliest};
 use crate::record::{Kind, nanos};
 use crate::scenario::{Fault, IoError};
@@ -41,6 +43,11 @@ pub(super) struct Machine {
     pub(super) fuel: u64,
     pub(super) calls: u64,
     pub(super) tickets: Ticket,
+    /// The time that earlier executions on the same disk took.
+    pub(super) earlier_time: Duration,
+    /// When the latest freeze ends.
+    pub(super) frozen_until: Duration,
+    pub(super) trace: Option<Trace>,
 }
 
 /// One guest's place in time. It is reset for each life.
@@ -55,6 +62,12 @@ pub(super) struct Core {
     /// Its earliest timer, while it waits.
     alarm: Option<Duration>,
     blocked: bool,
+    /// It has paused before a call.
+    calling: bool,
+    /// Its latest step in the trace.
+    step: usize,
+    /// Something else has happened during its wait, and is not yet a moment in the trace.
+    overtaken: bool,
     pub(super) io_fault: Option<IoFault>,
 }
 
@@ -70,7 +83,7 @@ pub(super) struct IoFault {
 impl Machine {
     /// The wall clock.
     pub(super) fn date(&self) -> Timestamp {
-        (FIRST_DATE + self.seed % DATES * DAY).saturating_add(nanos::of(self.now))
+        (FIRST_DATE + self.seed % DATES * DAY).saturating_add(nanos::of(self.earlier_time + self.now))
     }
 
     /// A seed that depends on the execution's and on `purpose`, and on nothing else.
@@ -104,7 +117,74 @@ impl Machine {
         self.calls += 1;
         self.cores[guest].owed = CALL_COST;
         self.supervisor.with_meter(guest, self.now, |meter| meter.count_call());
-        self.catch_up(guest)
+        let is_first = self.catch_up(guest);
+        self.cores[guest].calling = !is_first;
+        if is_first {
+            self.trace_step(guest, true);
+        }
+        is_first
+    }
+
+    /// Traces the call that the guest is about to make, or else its end.
+    pub(super) fn trace_step(&mut self, guest: GuestId, is_call: bool) {
+        if let Some(trace) = &mut self.trace {
+            let life = self.supervisor.life(guest);
+            self.cores[guest].step = trace.steps.len();
+            trace.steps.push(Step {
+                guest,
+                call: is_call.then(|| life.meter.calls()),
+                at: self.now,
+                position: self.disk.position(),
+                events: self.supervisor.outbox.count,
+                attention: life.attention(),
+                growths: life.meter.growths,
+                needs: None,
+            });
+        }
+    }
+
+    pub(super) fn trace_needs(&mut self, guest: GuestId, needs: Needs) {
+        if let Some(step) = self.trace.as_mut().and_then(|trace| trace.steps.get_mut(self.cores[guest].step))
+        {
+            step.needs = step.needs.max(Some(needs));
+        }
+    }
+
+    /// `used` is only called if there is a trace.
+    pub(super) fn trace_file(
+        &mut self,
+        guest: GuestId,
+        used: impl FnOnce(&Disk) -> Option<(Arc<str>, FileAction)>,
+    ) {
+        if let Some(trace) = &mut self.trace {
+            trace.files.extend(used(&self.disk).map(|(path, action)| FileUse {
+                step: self.cores[guest].step,
+                path,
+                action,
+            }));
+        }
+    }
+
+    /// An actor is about to run, which is an event in the wait of every other guest.
+    pub(super) fn trace_turn(&mut self, actor: Actor) {
+        if self.trace.is_some() {
+            self.cores
+                .iter_mut()
+                .enumerate()
+                .for_each(|(guest, core)| core.overtaken = core.blocked && guest != actor);
+        }
+    }
+
+    /// The clock is about to move on, so guests that are still waiting have seen all that this moment brings.
+    pub(super) fn trace_moments(&mut self) {
+        let Some(trace) = &mut self.trace else { return };
+        for (guest, core) in self.cores.iter_mut().enumerate() {
+            if std::mem::take(&mut core.overtaken) && core.blocked {
+                let time = (self.now + Duration::from_nanos(1))
+                    .saturating_sub(self.supervisor.life(guest).started());
+                trace.moments.push(Moment { guest, step: core.step, steps: trace.steps.len(), time });
+            }
+        }
     }
 
     /// Brings the clock up to the guest, unless something else has to happen first.
@@ -135,6 +215,15 @@ impl Machine {
     pub(super) fn resume(&mut self, guest: GuestId) {
         let core = &mut self.cores[guest];
         (core.alarm, core.blocked) = (None, false);
+        if std::mem::take(&mut core.calling) {
+            self.trace_step(guest, true);
+        }
+    }
+
+    /// The guest's life is over.
+    pub(super) fn stop(&mut self, guest: GuestId) {
+        self.cores[guest].blocked = false;
+        self.agenda.set(guest, None);
     }
 
     /// The guest has yielded, either in a wait or to let the clock catch up with it.
@@ -154,6 +243,9 @@ impl Machine {
 
     /// Applies a fault, unless it is one that the guest's own limiter has to.
     pub(super) fn inject(&mut self, guest: GuestId, fault: Fault) {
+        if let Fault::Freeze(span) = fault {
+            self.frozen_until = self.frozen_until.max(self.now + span.0);
+        }
         let (core, now) = (&mut self.cores[guest], self.now);
         match fault {
             Fault::Io { error, lasting } => core.io_fault = Some(IoFault { error, lasting, full: false }),

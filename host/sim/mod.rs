@@ -19,6 +19,7 @@
 //! ```
 
 mod advice;
+mod closing;
 pub mod disk;
 mod engine;
 pub(crate) mod folders;
@@ -26,16 +27,22 @@ mod machine;
 pub(crate) mod net;
 mod peers;
 mod scheduler;
+pub(crate) mod trace;
 mod wasi;
 
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use bytes::Bytes;
+
+pub(crate) use self::closing::Closing;
 use self::disk::{Disk, FolderError};
 pub use self::folders::Folder;
 use self::folders::{Grant, Seeded};
 use self::scheduler::Scheduler;
+use self::trace::Trace;
 use self::wasi::Sim;
 use crate::guest::{Program, Provisions, Source, State};
 use crate::lifecycle::GuestId;
@@ -100,6 +107,32 @@ pub struct Execution {
     pub calls: u64,
 }
 
+/// Where an execution starts, when it follows others.
+pub(crate) struct Setup {
+    pub(crate) disk: Disk,
+    /// These make its date later and its randomness fresh.
+    pub(crate) earlier_time: Duration,
+    pub(crate) earlier_lives: u32,
+    /// With this, it is also traced.
+    pub(crate) closing: Option<Closing>,
+    /// Standard input in place of the guests' own, and more variables for them.
+    pub(crate) input: Option<(Bytes, Vec<(String, String)>)>,
+}
+
+impl Setup {
+    fn on(disk: Disk) -> Self {
+        Self { disk, earlier_time: Duration::ZERO, earlier_lives: 0, closing: None, input: None }
+    }
+}
+
+/// What only the fuzzer needs to know of an execution.
+pub(crate) struct Inspection {
+    pub(crate) trace: Trace,
+    pub(crate) before_power_loss: Option<Disk>,
+    pub(crate) fuel: u64,
+    pub(crate) overran: bool,
+}
+
 impl Simulator {
     /// Checks the scenario, loads its guests and copies its folders in.
     ///
@@ -118,9 +151,35 @@ impl Simulator {
 
     fn build(scenario: &Scenario, loader: &Loader, jobs: Option<NonZeroUsize>) -> Result<Self, Error> {
         scenario.validate()?;
+        Self::assemble(scenario, Seeded::import, loader, jobs)
+    }
+
+    /// The same, capturing stacks.
+    pub(crate) fn with_backtraces(&self, loader: &Loader) -> Result<Self, Error> {
+        Self::assemble(&self.scenario, |_| Ok(self.seeded.clone()), loader, None)
+    }
+
+    /// Another guest, alone on the same disk, with the folders of the first.
+    pub(crate) fn with_only(
+        &self,
+        guest: Guest,
+        loader: &Loader,
+        jobs: Option<NonZeroUsize>,
+    ) -> Result<Self, Error> {
+        let scenario =
+            Scenario { guests: vec![guest], send: Vec::new(), clients: Vec::new(), ..self.scenario.clone() };
+        Self::assemble(&scenario, |_| Ok(self.seeded.clone()), loader, jobs)
+    }
+
+    fn assemble(
+        scenario: &Scenario,
+        seed: impl FnOnce(&Scenario) -> Result<Seeded, Error>,
+        loader: &Loader,
+        jobs: Option<NonZeroUsize>,
+    ) -> Result<Self, Error> {
         let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
         let sources = Source::read_all(&scenario.guests)?;
-        let seeded = Seeded::import(scenario)?;
+        let seeded = seed(scenario)?;
         let programs = Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?;
         let parts = scenario.guests.iter().cloned().zip(provisions).zip(seeded.grants.clone()).zip(programs);
         let prepare = |(((settings, provisions), grants), program)| {
@@ -130,7 +189,7 @@ impl Simulator {
     }
 
     /// Runs the scenario to its end, passing its events to `observer`. Guests' output is among them.
-    pub fn execute(&self, plan: &Plan, observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
+    pub fn execute(&self, plan: &Plan, mut observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
         if let Some(guest) =
             plan.faults.iter().filter_map(|(guest, _)| *guest).find(|guest| *guest >= self.guests.len())
         {
@@ -139,7 +198,31 @@ impl Simulator {
             ))
             .into());
         }
-        Scheduler::new(self, &self.guests, self.seeded.disk.clone(), plan)?.run(observer)
+        self.inspect(Setup::on(self.seeded.disk.clone()), plan, |events| observer(events))
+            .map(|(execution, _)| execution)
+    }
+
+    /// `observer` may take the events that it is given.
+    pub(crate) fn inspect(
+        &self,
+        mut setup: Setup,
+        plan: &Plan,
+        observer: impl FnMut(&mut Vec<Event>),
+    ) -> Result<(Execution, Inspection), Error> {
+        let given = setup.input.take().map(|(stdin, variables)| {
+            let give = |guest: &Arc<Prepared>| {
+                let mut provisions = Provisions::clone(&guest.provisions);
+                provisions.stdin = Some(stdin.clone());
+                provisions.environment.extend_from_slice(&variables);
+                Arc::new(Prepared { provisions: Arc::new(provisions), ..Prepared::clone(guest) })
+            };
+            self.guests.iter().map(give).collect::<Vec<_>>()
+        });
+        Scheduler::new(self, given.as_ref().unwrap_or(&self.guests), setup, plan)?.run(observer)
+    }
+
+    pub(crate) fn is_preview_1(&self, guest: GuestId) -> bool {
+        self.guests[guest].program.is_preview_1()
     }
 
     pub(crate) fn seeded(&self) -> &Seeded {

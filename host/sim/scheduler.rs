@@ -5,17 +5,20 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use super::closing::Closer;
 use super::disk::Disk;
 use super::folders::Seeded;
 use super::machine::{Agenda, Machine};
 use super::net::{Network, Owner};
 use super::peers::Peers;
+use super::trace::Trace;
 use super::wasi::{Process, Sim};
-use super::{Execution, Plan, Prepared, Simulator};
+use super::{Execution, Inspection, Plan, Prepared, Setup, Simulator};
 use crate::guest::{Makers, Neighbours, Run, State, Vitals};
 use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Deadline, Event};
 use crate::scenario::Fault;
+use crate::scenario::peer::Count;
 use crate::{Error, lock};
 
 /// Only one thread ever takes this lock, but Wasmtime needs all that a store holds to be `Send`.
@@ -59,16 +62,21 @@ pub(super) struct Scheduler<'a> {
     horizon_fuel: u64,
     /// A power loss takes effect on the disk once its victims have let go of their files.
     power_loss: Option<u64>,
+    before_power_loss: Option<Disk>,
+    earlier_lives: u32,
+    closer: Option<Closer>,
 }
 
 impl<'a> Scheduler<'a> {
     pub(super) fn new(
         simulator: &'a Simulator,
         guests: &'a [Arc<Prepared>],
-        disk: Disk,
+        setup: Setup,
         plan: &Plan,
     ) -> Result<Self, Error> {
         let scenario = &simulator.scenario;
+        let Setup { disk, earlier_time, earlier_lives, closing, .. } = setup;
+        let is_endless = || scenario.clients.iter().any(|client| client.request_count() == Count::Endless);
         let mut machine = Machine {
             now: Duration::ZERO,
             supervisor: Supervisor::new(scenario, &plan.faults, true),
@@ -81,6 +89,9 @@ impl<'a> Scheduler<'a> {
             fuel: 0,
             calls: 0,
             tickets: 0,
+            earlier_time,
+            frozen_until: Duration::ZERO,
+            trace: closing.map(|_| Trace::with_room()),
         };
         Ok(Self {
             peers: Peers::new(scenario, &mut machine)?,
@@ -91,6 +102,9 @@ impl<'a> Scheduler<'a> {
             lives: guests.iter().map(|_| None).collect(),
             horizon_fuel: scenario.horizon_fuel,
             power_loss: None,
+            before_power_loss: None,
+            earlier_lives,
+            closer: closing.map(|closing| Closer::new(closing, is_endless())),
         })
     }
 
@@ -98,7 +112,10 @@ impl<'a> Scheduler<'a> {
         lock(&self.shared)
     }
 
-    pub(super) fn run(mut self, mut observer: impl FnMut(&[Event])) -> Result<Execution, Error> {
+    pub(super) fn run(
+        mut self,
+        mut observer: impl FnMut(&mut Vec<Event>),
+    ) -> Result<(Execution, Inspection), Error> {
         let mut events = Vec::new();
         loop {
             self.carry_out_actions();
@@ -109,13 +126,24 @@ impl<'a> Scheduler<'a> {
             }
             if machine.supervisor.outbox.has_events() {
                 machine.supervisor.outbox.take_events(&mut events);
-                observer(&events);
+                observer(&mut events);
             }
             if finished {
                 let disk = std::mem::replace(&mut machine.disk, Disk::new(Default::default()));
-                return Ok(Execution { outcome: machine.supervisor.outcome(), disk, calls: machine.calls });
+                let inspection = Inspection {
+                    trace: machine.trace.take().unwrap_or_default(),
+                    before_power_loss: self.before_power_loss.take(),
+                    fuel: machine.fuel,
+                    overran: self.closer.as_ref().is_some_and(|closer| closer.overran),
+                };
+                return Ok((
+                    Execution { outcome: machine.supervisor.outcome(), disk, calls: machine.calls },
+                    inspection,
+                ));
             }
-            if let Some(guest) = advance(&mut machine, &mut self.peers, self.horizon_fuel) {
+            if let Some(guest) =
+                advance(&mut machine, &mut self.peers, self.closer.as_mut(), self.horizon_fuel)
+            {
                 drop(machine);
                 self.poll(guest)?;
             }
@@ -142,8 +170,9 @@ impl<'a> Scheduler<'a> {
                 (Some(action), _) => self.carry_out(action),
                 (None, Some(choice)) => {
                     self.power_loss = None;
-                    let disk = &mut self.machine().disk;
-                    *disk = disk.power_loss().state(choice);
+                    let disk = &mut lock(&self.shared).disk;
+                    let left = disk.power_loss().state(choice);
+                    self.before_power_loss = Some(std::mem::replace(disk, left));
                 }
                 (None, None) => return,
             }
@@ -156,6 +185,7 @@ impl<'a> Scheduler<'a> {
             Action::Wake(guest) => self.machine().wake(guest),
             Action::Kill(guest) => {
                 self.lives[guest].iter().for_each(|life| life.vitals.kill());
+                self.machine().trace_step(guest, false);
                 self.end(guest, None);
             }
             Action::Explain(guest) => {
@@ -189,7 +219,7 @@ impl<'a> Scheduler<'a> {
         let machine = &mut *lock(&self.shared);
         machine.start(guest);
         let (name, life) = (machine.supervisor.name(guest).clone(), machine.supervisor.life(guest).number());
-        let seed = machine.derive_seed([guest as u64, life.into()]);
+        let seed = machine.derive_seed([guest as u64, (self.earlier_lives + life).into()]);
         let (prepared, process) = (self.guests[guest].clone(), Process::new(guest, self.shared.clone()));
         let vitals = prepared.program.new_vitals(Neighbours::new(
             name,
@@ -205,6 +235,7 @@ impl<'a> Scheduler<'a> {
             let cause = prepared.program.run(&mut store).await;
             // The guest has not ended until the clock gets there, and a signal may come first.
             process.pause_unless(Machine::catch_up).await;
+            process.machine().trace_step(guest, false);
             Ok(cause)
         });
         self.lives[guest] = Some(Running { vitals, code });
@@ -215,8 +246,7 @@ impl<'a> Scheduler<'a> {
         drop(code);
         let machine = &mut *self.machine();
         let now = machine.now;
-        machine.resume(guest);
-        machine.agenda.set(guest, None);
+        machine.stop(guest);
         let remains = vitals.remains(now, &|path| self.seeded.age_of(&machine.disk, machine.date(), path));
         machine.supervisor.ended(guest, now, Remains { cause, ..remains });
         machine.supervisor.reaped(guest, now);
@@ -224,7 +254,12 @@ impl<'a> Scheduler<'a> {
 }
 
 /// Moves the clock to whatever is due first and does it. If that is to poll a guest, returns the guest.
-fn advance(machine: &mut Machine, peers: &mut Peers, horizon_fuel: u64) -> Option<GuestId> {
+fn advance(
+    machine: &mut Machine,
+    peers: &mut Peers,
+    closer: Option<&mut Closer>,
+    horizon_fuel: u64,
+) -> Option<GuestId> {
     peers.start_if_ready(machine);
     while let Some(Owner(actor)) = machine.net.next_woken() {
         match actor < machine.cores.len() {
@@ -235,6 +270,11 @@ fn advance(machine: &mut Machine, peers: &mut Peers, horizon_fuel: u64) -> Optio
 
     let supervisor_due = machine.supervisor.next_due();
     let due = earliest([supervisor_due, machine.agenda.next_due()]);
+    if closer.is_some_and(|closer| closer.step_in(machine, due)) {
+        return None;
+    } else if due > Some(machine.now) {
+        machine.trace_moments();
+    }
     machine.now = machine.now.max(due.unwrap_or_default().min(machine.horizon));
     let deadline = match due {
         None => Deadline::Stuck,
@@ -245,6 +285,7 @@ fn advance(machine: &mut Machine, peers: &mut Peers, horizon_fuel: u64) -> Optio
         }
         Some(_) => {
             let actor = machine.agenda.pop()?;
+            machine.trace_turn(actor);
             if actor < machine.cores.len() {
                 machine.resume(actor);
                 return Some(actor);

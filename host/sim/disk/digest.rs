@@ -25,6 +25,12 @@ const SYMLINK: Digest = Wrapping(0x3c6e_f372_fe94_f82b_e739_80c0_b9db_9069);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(pub(super) u128);
 
+impl std::fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
 pub(super) fn root_path(index: u64) -> Digest {
     path(DIRECTORY, &index.to_string())
 }

@@ -10,6 +10,11 @@ impl Disk {
         self.tree.fingerprint()
     }
 
+    /// A hash of what one file holds. Anything but a file has none.
+    pub(crate) fn file_fingerprint(&self, file: InodeId) -> Option<Fingerprint> {
+        self.tree.contents(file).ok().map(|contents| Fingerprint(contents.digest().0))
+    }
+
     /// All the bytes of the file at a path, following symlinks.
     pub fn read_file(&self, base: InodeId, path: &str) -> Result<Vec<u8>, Errno> {
         let file = self.tree.find(base, path, true)?;

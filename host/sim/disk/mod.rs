@@ -43,6 +43,7 @@ pub use digest::Fingerprint;
 pub use effect::{Change, Effect, Entry, NewInode};
 pub use folder::FolderError;
 pub use power_loss::PowerLoss;
+pub(crate) use replay::Bookmark;
 pub use replay::Replay;
 pub use states::States;
 pub use types::{DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings, Stat, Timestamp};

@@ -26,6 +26,18 @@ impl Snapshot {
     }
 }
 
+/// A [`Replay`]'s place, which borrows nothing.
+#[derive(Debug)]
+pub(crate) struct Bookmark(Snapshot);
+
+impl Disk {
+    /// Carries on with a replay of this same disk.
+    pub(crate) fn resume(&self, Bookmark(snapshot): Bookmark) -> Replay<'_> {
+        let remaining = self.log.get((snapshot.position - self.log_start()) as usize..).unwrap_or_default();
+        Replay::new(snapshot, remaining, self.settings)
+    }
+}
+
 /// A cursor over a disk's log. At position `n`, the first `n` effects have happened.
 ///
 /// A step costs what its effect touched, and a clone costs next to nothing.
@@ -44,6 +56,10 @@ impl<'a> Replay<'a> {
     /// The position, as [`Disk::position`] counts it.
     pub fn position(&self) -> u64 {
         self.snapshot.position
+    }
+
+    pub(crate) fn bookmark(self) -> Bookmark {
+        Bookmark(self.snapshot)
     }
 
     /// The effects that have not happened yet.

@@ -12,6 +12,7 @@ use crate::sim::advice;
 use crate::sim::disk::{Disk, Errno, FileKind, InodeId, OpenOptions, Stat, Timestamp};
 use crate::sim::folders::Grant;
 use crate::sim::machine::Machine;
+use crate::sim::trace::{FileAction, Needs};
 
 pub(super) type Answer<T> = Result<T, ErrorCode>;
 
@@ -21,13 +22,6 @@ pub(super) enum NewTime {
     Keep,
     Now,
     At(Timestamp),
-}
-
-/// Which injected errors an operation can meet.
-#[derive(Clone, Copy, PartialEq)]
-enum Needs {
-    Device,
-    Space,
 }
 
 pub(super) struct Descriptor {
@@ -52,7 +46,14 @@ enum Origin {
 impl Drop for Descriptor {
     fn drop(&mut self) {
         if self.origin == Origin::Opened {
-            self.process.machine().disk.close(self.inode);
+            let machine = &mut *self.process.machine();
+            self.trace(machine, "", |disk| {
+                self.writes.then(|| FileAction::Closed {
+                    inode: self.inode,
+                    contents: disk.file_fingerprint(self.inode),
+                })
+            });
+            machine.disk.close(self.inode);
         }
     }
 }
@@ -100,17 +101,23 @@ impl Descriptor {
         }
 
         let machine = &mut *self.process.machine();
-        if machine.cores[self.process.guest].io_fault.is_some() {
-            let creates = options.create && machine.disk.stat_at(self.inode, path, follow).is_err();
-            self.strike(machine, if creates { Needs::Space } else { Needs::Device }, "open", path)?;
-        }
+        let creates = options.create && machine.disk.stat_at(self.inode, path, follow).is_err();
+        let reads = access.contains(DescriptorFlags::READ) || !access.contains(DescriptorFlags::WRITE);
+        self.strike(machine, if creates { Needs::Space } else { Needs::Device }, "open", path)?;
+        self.trace(machine, path, |_| {
+            (reads && !options.truncate && !options.exclusive).then_some(FileAction::Sought)
+        });
         let inode = machine.disk.open(self.inode, path, options, machine.date()).map_err(code)?;
+        let Stat { kind, size, .. } = machine.disk.stat(inode).map_err(code)?;
+        self.trace(machine, path, |_| {
+            options.write.then_some(FileAction::OpenedToWrite { inode, created: creates, size })
+        });
         Ok(Self {
-            is_directory: machine.disk.stat(inode).is_ok_and(|stat| stat.kind == FileKind::Directory),
+            is_directory: kind == FileKind::Directory,
             process: self.process.clone(),
             path: join(&self.path, path),
             inode,
-            reads: access.contains(DescriptorFlags::READ) || !access.contains(DescriptorFlags::WRITE),
+            reads,
             writes: options.write,
             writable: self.writable,
             origin: Origin::Opened,
@@ -145,16 +152,23 @@ impl Descriptor {
     /// Writes at `offset`, or with none at the end. Returns how much was written.
     pub(super) fn write_at(&self, offset: Option<u64>, mut bytes: &[u8]) -> Answer<usize> {
         self.require_file(true).and(offset.map_or(Ok(()), signed)).and(self.require_file(self.writes))?;
-        let machine = &mut *self.process.machine();
+        let (machine, inode) = (&mut *self.process.machine(), self.inode);
         match &mut machine.cores[self.process.guest].io_fault {
             // A disk that fills up takes what it can, and refuses the rest.
             Some(fault) if fault.error == IoError::NoSpace && !fault.full && bytes.len() > 1 => {
                 fault.full = true;
                 bytes = &bytes[..bytes.len() / 2];
             }
-            Some(_) if !bytes.is_empty() => self.strike(machine, Needs::Space, "write", "")?,
-            _ => {}
+            _ if bytes.is_empty() => {}
+            _ => self
+                .strike(machine, Needs::Space, "write", "")
+                .inspect_err(|_| self.trace(machine, "", |_| Some(FileAction::WriteFailed { inode })))?,
         }
+        let old_size =
+            |disk: &Disk| disk.stat(inode).ok().filter(|_| !bytes.is_empty()).map(|stat| stat.size);
+        self.trace(machine, "", |disk| {
+            old_size(disk).map(|old_size| FileAction::Wrote { inode, offset, old_size })
+        });
         let date = machine.date();
         let written = match offset {
             Some(offset) => machine.disk.write_at(self.inode, offset, bytes, date),
@@ -173,7 +187,8 @@ impl Descriptor {
         if !self.writes {
             return Err(ErrorCode::Invalid);
         }
-        self.operate(Needs::Device, "resize", "", |disk, date| disk.set_len(self.inode, size, date))
+        self.operate(Needs::Device, "resize", "", |disk, date| disk.set_len(self.inode, size, date))?;
+        self.did("", FileAction::Resized { inode: self.inode, size })
     }
 
     /// Sets this file's own times, or those of a path and whether to follow it.
@@ -211,25 +226,32 @@ impl Descriptor {
         // Space is found for data only as it lands, so a full disk can first show here.
         let needs = if self.writes && !self.is_directory { Needs::Space } else { Needs::Device };
         match self.strike(machine, needs, "sync", "") {
-            Ok(()) => machine.disk.sync(self.inode, date).map_err(code),
+            Ok(()) => {
+                self.trace(machine, "", |_| self.writes.then_some(FileAction::Synced { inode: self.inode }));
+                machine.disk.sync(self.inode, date).map_err(code)
+            }
             Err(error) => machine.disk.fail_sync(self.inode, date).map_err(code).and(Err(error)),
         }
     }
 
     pub(super) fn create_directory(&self, path: &str) -> Answer<()> {
-        self.change(Needs::Space, "create", path, |disk, date| disk.create_dir(self.inode, path, date))
+        self.change(Needs::Space, "create", path, |disk, date| disk.create_dir(self.inode, path, date))?;
+        self.did(path, FileAction::Made)
     }
 
     pub(super) fn remove_directory(&self, path: &str) -> Answer<()> {
-        self.change(Needs::Device, "remove", path, |disk, date| disk.remove_dir(self.inode, path, date))
+        self.change(Needs::Device, "remove", path, |disk, date| disk.remove_dir(self.inode, path, date))?;
+        self.did(path, FileAction::Removed)
     }
 
     pub(super) fn unlink(&self, path: &str) -> Answer<()> {
-        self.change(Needs::Device, "remove", path, |disk, date| disk.unlink(self.inode, path, date))
+        self.change(Needs::Device, "remove", path, |disk, date| disk.unlink(self.inode, path, date))?;
+        self.did(path, FileAction::Removed)
     }
 
     pub(super) fn symlink(&self, target: &str, path: &str) -> Answer<()> {
-        self.change(Needs::Space, "link", path, |disk, date| disk.symlink(target, self.inode, path, date))
+        self.change(Needs::Space, "link", path, |disk, date| disk.symlink(target, self.inode, path, date))?;
+        self.did(path, FileAction::Made)
     }
 
     pub(super) fn link(&self, path: &str, follow: bool, to: &Self, new_path: &str) -> Answer<()> {
@@ -242,7 +264,8 @@ impl Descriptor {
         }
         to.operate(Needs::Space, "link", new_path, |disk, date| {
             disk.link(self.inode, path, to.inode, new_path, date)
-        })
+        })?;
+        to.did(new_path, FileAction::Made)
     }
 
     pub(super) fn rename(&self, path: &str, to: &Self, new_path: &str) -> Answer<()> {
@@ -252,7 +275,16 @@ impl Descriptor {
             .and(to.require_writable())?;
         self.operate(Needs::Device, "rename", path, |disk, date| {
             disk.rename(self.inode, path, to.inode, new_path, date)
-        })
+        })?;
+        self.trace(&mut self.process.machine(), path, |disk| {
+            let inode = disk.stat_at(to.inode, new_path, false).ok()?.inode;
+            Some(FileAction::Renamed {
+                to: join(&to.path, new_path),
+                inode,
+                contents: disk.file_fingerprint(inode),
+            })
+        });
+        Ok(())
     }
 
     pub(super) fn require_file(&self, is_open_for_it: bool) -> Answer<()> {
@@ -297,8 +329,20 @@ impl Descriptor {
         operation(&mut machine.disk, date).map_err(code)
     }
 
+    /// Traces something done to `path` under this folder, or with none to this file.
+    fn trace(&self, machine: &mut Machine, path: &str, action: impl FnOnce(&Disk) -> Option<FileAction>) {
+        let path = || if path.is_empty() { self.path.clone() } else { join(&self.path, path) };
+        machine.trace_file(self.process.guest, |disk| action(disk).map(|action| (path(), action)));
+    }
+
+    fn did(&self, path: &str, action: FileAction) -> Answer<()> {
+        self.trace(&mut self.process.machine(), path, |_| Some(action));
+        Ok(())
+    }
+
     /// Fails the operation if an injected error is waiting for one like it.
     fn strike(&self, machine: &mut Machine, needs: Needs, verb: &str, path: &str) -> Answer<()> {
+        machine.trace_needs(self.process.guest, needs);
         let waiting = &mut machine.cores[self.process.guest].io_fault;
         let Some(fault) = waiting.filter(|fault| fault.error == IoError::Io || needs == Needs::Space) else {
             return Ok(());

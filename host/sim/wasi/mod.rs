@@ -46,7 +46,7 @@ impl Process {
         Self { guest, shared }
     }
 
-    fn machine(&self) -> MutexGuard<'_, Machine> {
+    pub(super) fn machine(&self) -> MutexGuard<'_, Machine> {
         lock(&self.shared)
     }
 

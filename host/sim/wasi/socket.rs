@@ -107,6 +107,8 @@ impl Socket {
         let listening = if permitted { self.apply_backlog() } else { Err(ErrorCode::AccessDenied) };
         listening.inspect_err(|_| self.close(ErrorCode::Unknown))?;
         (self.phase, self.started) = (Phase::Listening, Some(Started::Listen));
+        let port = self.local_address()?.port();
+        self.end.process.machine().trace.iter_mut().for_each(|trace| trace.ports.push(port));
         Ok(())
     }
 

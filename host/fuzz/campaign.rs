@@ -1,0 +1,210 @@
+//! Runs a search on several threads, with the same result as on one.
+//!
+//! Jobs are issued into a window of a fixed size, and their results taken in strictly in order. So
+//! what the search does next never depends on which thread was quicker.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::ControlFlow;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Instant;
+
+use super::baseline::Baseline;
+use super::oracle::{Bug, Judge, Standing};
+use super::search::{Done, Job, Search};
+use super::shrink::shrink;
+use super::stage::Stage;
+use super::story::{Act, History};
+use super::summary::{self, Report};
+use super::{Finding, Options, Progress};
+use crate::{Error, lock};
+
+const WINDOW: usize = 256;
+/// How much looser budgets get each time that they prove too tight.
+const LOOSEN: u64 = 4;
+/// Past this many, more findings and more names of checks add nothing.
+const MAX_LISTED: usize = 100;
+
+type Observer<'a> = &'a mut (dyn FnMut(Progress<'_>) -> ControlFlow<()> + Send);
+
+struct Campaign<'a> {
+    stage: &'a Stage,
+    baseline: &'a Baseline,
+    options: &'a Options,
+    observer: Observer<'a>,
+    began: Instant,
+    search: Search<'a>,
+    slack: u64,
+    /// Jobs that no thread has taken, with their numbers and the slack that they were issued under.
+    unclaimed: VecDeque<(u64, Job, u64)>,
+    /// The results of jobs from number `absorbed` on.
+    window: VecDeque<Option<(Job, Result<Done, Error>)>>,
+    absorbed: u64,
+    idle_threads: usize,
+    executions: u64,
+    known: BTreeSet<Bug>,
+    findings: Vec<Finding>,
+    advice: Vec<String>,
+    sometimes: BTreeMap<String, bool>,
+    end: Option<Result<(), Error>>,
+}
+
+pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> Result<Report, Error> {
+    let began = Instant::now();
+    let baseline = &Baseline::learn(stage)?;
+    let judge = Judge { stage, baseline, manner: baseline.tight(1) };
+    let mut campaign = Campaign {
+        stage,
+        baseline,
+        options,
+        observer,
+        began,
+        search: Search::new(&judge, options),
+        slack: 1,
+        unclaimed: VecDeque::new(),
+        window: VecDeque::new(),
+        absorbed: 0,
+        idle_threads: 0,
+        executions: 0,
+        known: BTreeSet::new(),
+        findings: Vec::new(),
+        advice: Vec::new(),
+        sometimes: BTreeMap::new(),
+        end: None,
+    };
+    let beginning = History::beginning(stage.seed_disk().clone());
+    campaign.weigh(&mut Done::of(
+        &judge,
+        judge.judge(&beginning, Act::default(), baseline.ran.clone(), baseline.executions)?,
+    ))?;
+    campaign.issue();
+
+    let (campaign, work) = (Mutex::new(campaign), Condvar::new());
+    std::thread::scope(|scope| {
+        // With fewer threads than were asked for, the campaign is the same and only slower.
+        (1..options.jobs.get())
+            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, || serve(&campaign, &work))));
+        serve(&campaign, &work);
+    });
+    campaign.into_inner().unwrap_or_else(PoisonError::into_inner).into_report()
+}
+
+fn serve(campaign: &Mutex<Campaign>, work: &Condvar) {
+    let mut state = lock(campaign);
+    let (stage, baseline, brute_force) = (state.stage, state.baseline, state.options.brute_force);
+    let mut spent = Vec::new();
+    while state.end.is_none() {
+        let Some((number, job, slack)) = state.unclaimed.pop_front() else {
+            state.idle_threads += 1;
+            state = work.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.idle_threads -= 1;
+            continue;
+        };
+        drop(state);
+        // Freeing disks and histories takes long enough to be worth doing outside the lock.
+        spent.clear();
+        let done = job.task.run(&Judge { stage, baseline, manner: baseline.tight(slack) }, brute_force);
+
+        state = lock(campaign);
+        let place = (number - state.absorbed) as usize;
+        state.window[place] = Some((job, done));
+        state.absorb(&mut spent);
+        if state.idle_threads > 0 && (state.end.is_some() || state.unclaimed.len() > 1) {
+            work.notify_all();
+        }
+    }
+}
+
+impl Campaign<'_> {
+    /// Fills the window, or ends the campaign.
+    fn issue(&mut self) {
+        let progress = Progress {
+            executions: self.executions,
+            sweeping: !self.search.has_swept(),
+            findings: &self.findings,
+        };
+        let is_over = (self.observer)(progress).is_break()
+            || self.options.executions.is_some_and(|limit| self.executions >= limit)
+            || self.options.time.is_some_and(|limit| self.began.elapsed() >= limit);
+        while !is_over
+            && self.window.len() < WINDOW
+            && let Some(job) = self.search.next(self.window.is_empty())
+        {
+            self.unclaimed.push_back((self.absorbed + self.window.len() as u64, job, self.slack));
+            self.window.push_back(None);
+        }
+        if is_over || self.window.is_empty() {
+            self.end = Some(Ok(()));
+        }
+    }
+
+    fn absorb(&mut self, spent: &mut Vec<(Job, Done)>) {
+        while self.end.is_none()
+            && let Some((job, done)) = self.window.pop_front_if(|result| result.is_some()).flatten()
+        {
+            self.absorbed += 1;
+            match done.and_then(|mut done| self.weigh(&mut done).map(|()| done)) {
+                Ok(mut done) => {
+                    self.search.absorb(&job, &mut done);
+                    spent.push((job, done));
+                    self.issue();
+                }
+                Err(error) => self.end = Some(Err(error)),
+            }
+        }
+    }
+
+    /// Counts a result, and turns its new suspects into findings.
+    fn weigh(&mut self, done: &mut Done) -> Result<(), Error> {
+        self.executions += done.executions;
+        for (name, held) in done.sometimes.drain(..) {
+            if self.sometimes.len() < MAX_LISTED || self.sometimes.contains_key(&name) {
+                *self.sometimes.entry(name).or_default() |= held;
+            }
+        }
+        let mut refuted = Vec::new();
+        for (story, suspect) in &done.suspects {
+            if self.known.contains(&suspect.bug)
+                || refuted.contains(&suspect.bug)
+                || self.known.len() >= MAX_LISTED
+            {
+                continue;
+            } else if suspect.bug.standing == Standing::Advice {
+                self.known.insert(suspect.bug.clone());
+                self.advice.push(format!("{} {}", suspect.message, suspect.cure));
+                continue;
+            }
+            let judge =
+                Judge { stage: self.stage, baseline: self.baseline, manner: self.baseline.tight(self.slack) };
+            match shrink(&judge, story, suspect, &mut self.executions)? {
+                Some(finding) => {
+                    self.known.insert(suspect.bug.clone());
+                    self.findings.push(finding);
+                }
+                None => refuted.push(suspect.bug.clone()),
+            }
+        }
+        if !refuted.is_empty() && done.overran {
+            self.slack = self.slack.saturating_mul(LOOSEN);
+        }
+        done.suspects.retain(|(_, suspect)| !refuted.contains(&suspect.bug));
+        Ok(())
+    }
+
+    fn into_report(self) -> Result<Report, Error> {
+        self.end.transpose()?;
+        Ok(Report {
+            executions: self.executions,
+            time: self.began.elapsed(),
+            complete: self.search.has_swept() && !self.search.is_sampled,
+            sampled: self.search.is_sampled,
+            exhausted: self.window.is_empty() && self.search.is_exhausted(),
+            points: self.baseline.ran.trace.steps.iter().filter(|step| step.call.is_some()).count() as u64,
+            crashes: self.search.seen.crashes,
+            states: self.search.seen.distinct,
+            findings: self.findings,
+            advice: self.advice,
+            never_held: self.sometimes.into_iter().filter(|(_, held)| !held).map(|(name, _)| name).collect(),
+            gaps: summary::gaps(self.stage, self.baseline)?,
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! The disks that a kill or a power loss would leave at each point of an act, read off its log with no further run.
+
+use std::collections::VecDeque;
+
+use super::points::Points;
+use super::ran::Ran;
+use super::story::{Act, Injection};
+use crate::Signal;
+use crate::record::Cause;
+use crate::scenario::fuzz::Family;
+use crate::scenario::{Stimulus, When};
+use crate::sim::disk::{Bookmark, Change, Disk};
+
+pub(super) struct Crash {
+    pub(super) fault: Injection,
+    /// How many of the act's steps came before it.
+    pub(super) step: usize,
+    pub(super) cause: Cause,
+    pub(super) disk: Disk,
+}
+
+pub(super) struct Crashes {
+    /// Steps at which to crash, in order, with the signal or else a power loss.
+    points: VecDeque<(usize, Option<Signal>)>,
+    bookmark: Option<Bookmark>,
+    /// How many outcomes of one power loss are listed, and how many more are sampled if that is not all.
+    listed: u64,
+    sampled: u64,
+    ready: VecDeque<Crash>,
+    /// Some power loss had more outcomes than were tried, or the log had forgotten its start.
+    pub(super) is_partial: bool,
+}
+
+impl Crashes {
+    /// `effort` multiplies how many outcomes of each power loss are tried.
+    pub(super) fn new(points: &Points, act: &Act, may_lose_power: bool, effort: u64) -> Self {
+        let Points { stage, ran, from, brute_force, .. } = *points;
+        let signal = match () {
+            () if !stage.is_single() || brute_force => None,
+            () if stage.tries(Family::Kill) => Some(Signal::Kill),
+            () => Some(Signal::Terminate)
+                .filter(|_| stage.tries(Family::Signal) && points.signals_only_kill() && !act.dump),
+        };
+        let (steps, log_start) = (&ran.trace.steps, ran.disk.log_start());
+        let syncs = |from: u64, to: u64| {
+            let effects = ran
+                .disk
+                .log()
+                .get((from - log_start) as usize..(to - log_start) as usize)
+                .unwrap_or_default();
+            effects
+                .iter()
+                .any(|effect| matches!(effect.change, Change::Synced { .. } | Change::SyncFailed { .. }))
+        };
+        let mut crash_points = VecDeque::new();
+        for (index, step) in steps
+            .iter()
+            .enumerate()
+            .skip(from)
+            .filter(|(_, step)| step.call.is_some() && step.position >= log_start)
+        {
+            // Only a verifier can tell two kills apart that leave one disk.
+            let is_like = |previous: usize| {
+                steps[previous].position == step.position
+                    && (!stage.has_verifier() || steps[previous].events == step.events)
+            };
+            if signal.is_some() && (index == from || !is_like(index - 1)) {
+                crash_points.push_back((index, signal));
+            }
+            // Until a sync, a power loss can leave all that an earlier one could.
+            let next = steps.get(index + 1).map_or(ran.disk.position(), |next| next.position);
+            if may_lose_power && (brute_force || syncs(step.position, next)) {
+                crash_points.push_back((index, None));
+            }
+        }
+        crash_points.extend((may_lose_power && from <= steps.len()).then_some((steps.len(), None)));
+        let is_partial = steps.get(from).is_some_and(|first| first.position < log_start);
+        Self {
+            points: crash_points,
+            bookmark: None,
+            listed: 256 * effort,
+            sampled: 32 * effort,
+            ready: VecDeque::new(),
+            is_partial,
+        }
+    }
+
+    pub(super) fn next(&mut self, ran: &Ran) -> Option<Crash> {
+        while self.ready.is_empty() {
+            let (index, signal) = self.points.pop_front()?;
+            let step = ran.trace.steps.get(index);
+            let (guest, when) =
+                step.and_then(|step| Some((step.guest, When::Call(step.call?)))).unwrap_or((0, When::Exit));
+            let crash = |stimulus, cause, disk| Crash {
+                fault: Injection::new(guest, stimulus, when),
+                step: index,
+                cause,
+                disk,
+            };
+
+            let mut replay =
+                self.bookmark.take().map_or_else(|| ran.disk.replay(), |bookmark| ran.disk.resume(bookmark));
+            replay.advance_to(step.map_or(ran.disk.position(), |step| step.position));
+            if let Some(signal) = signal {
+                self.ready.push_back(crash(
+                    Stimulus::Signal(signal),
+                    Cause::Signal { signal },
+                    replay.after_kill(),
+                ));
+            } else {
+                let (loss, lost) = (replay.power_loss(), |(choice, disk)| {
+                    crash(Stimulus::Power(Some(choice)), Cause::PowerLoss, disk)
+                });
+                // Listing varies the last few pieces only, so where it cannot finish, most of the effort goes to samples.
+                let is_hopeless = loss.upper_bound() / self.listed > self.listed;
+                let mut states = loss.states(if is_hopeless { 1 } else { self.listed });
+                self.ready.extend(states.by_ref().map(lost));
+                if !states.is_complete() {
+                    self.is_partial = true;
+                    let samples = (0..self.sampled)
+                        .map(|sample| super::novelty::hash((index as u64, sample)) | 1 << 63);
+                    self.ready.extend(
+                        [u64::MAX]
+                            .into_iter()
+                            .chain(samples)
+                            .map(|choice| lost((choice, loss.state(choice)))),
+                    );
+                }
+            }
+            self.bookmark = Some(replay.bookmark());
+        }
+        self.ready.pop_front()
+    }
+}

@@ -1,0 +1,196 @@
+//! How an act treated each of its files: made, replaced whole, appended to or updated in place.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::ran::Ran;
+use crate::lifecycle::GuestId;
+use crate::record::{Cause, Kind};
+use crate::sim::disk::{Fingerprint, InodeId};
+use crate::sim::trace::{FileAction, FileUse};
+
+/// By the guests' own paths.
+#[derive(Debug, Default)]
+pub(super) struct Biographies(BTreeMap<Arc<str>, Biography>);
+
+/// What happened at one path. Times are positions among the act's steps.
+#[derive(Debug, Default)]
+pub(super) struct Biography {
+    /// The guest whose path it is.
+    pub(super) guest: GuestId,
+    /// Something was put there that was not there before.
+    pub(super) made: bool,
+    pub(super) changed: bool,
+    /// The guest looked for what it held before changing it.
+    pub(super) read_first: bool,
+    pub(super) renamed_into_place: bool,
+    pub(super) appended: bool,
+    /// It was written other than from start to end in one go.
+    pub(super) updated_in_place: bool,
+    /// The contents that it had each time the guest had finished writing it.
+    pub(super) versions: BTreeSet<Fingerprint>,
+    pub(super) first_completed: Option<usize>,
+    /// When the guest began to write over a version that it had completed.
+    pub(super) first_rewritten: Option<usize>,
+    pub(super) write_failed: bool,
+    /// An injected error struck the guest's attempt to remove it.
+    pub(super) removal_failed: bool,
+}
+
+impl Biography {
+    pub(super) fn is_only_replaced_whole(&self) -> bool {
+        !self.appended && !self.updated_in_place
+    }
+
+    fn complete(&mut self, contents: Option<Fingerprint>, step: usize) {
+        self.versions.extend(contents);
+        self.first_completed.get_or_insert(step);
+    }
+
+    fn begin_again(&mut self, step: usize) {
+        self.changed = true;
+        if self.first_completed.is_some() {
+            self.first_rewritten.get_or_insert(step);
+        }
+    }
+}
+
+/// A file from its opening for writing to its closing.
+#[derive(Debug)]
+struct Writing {
+    path: Arc<str>,
+    is_open: bool,
+    began_empty: bool,
+    is_dirty: bool,
+    synced: bool,
+    /// Its last write failed, so what it holds is not what the guest meant.
+    is_short: bool,
+    /// It was renamed while it was open. That is a version unless more is written.
+    renamed_as: Option<(Option<Fingerprint>, usize)>,
+}
+
+impl Biographies {
+    pub(super) fn of(ran: &Ran) -> Self {
+        let (mut this, mut writings) = (Self::default(), BTreeMap::new());
+        // What is still open when a guest exits is finished. What is open when it dies is not.
+        let exited = ran.endings().all(|(_, ending)| matches!(ending.cause, Cause::Exit { .. }));
+        for used in &ran.trace.files {
+            let step = &ran.trace.steps[used.step];
+            this.follow(used, step.guest, step.call.is_some() || exited, &mut writings);
+        }
+        for event in &ran.events {
+            if let Kind::IoFailed { operation, path, .. } = &event.kind
+                && (operation == "remove" || operation == "list")
+            {
+                this.0.entry(path.clone()).or_default().removal_failed = true;
+            }
+        }
+        this
+    }
+
+    pub(super) fn get(&self, path: &str) -> Option<&Biography> {
+        self.0.get(path)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &Biography)> {
+        self.0.iter()
+    }
+
+    fn at(&mut self, path: &Arc<str>, guest: GuestId) -> &mut Biography {
+        self.0.entry(path.clone()).or_insert_with(|| Biography { guest, ..Biography::default() })
+    }
+
+    fn follow(
+        &mut self,
+        used: &FileUse,
+        guest: GuestId,
+        on_purpose: bool,
+        writings: &mut BTreeMap<InodeId, Writing>,
+    ) {
+        let FileUse { step, path, action } = used;
+        match action {
+            FileAction::Sought => {
+                let file = self.at(path, guest);
+                file.read_first |= !file.changed;
+            }
+            FileAction::Made => {
+                let file = self.at(path, guest);
+                (file.made, file.changed) = (true, true);
+            }
+            FileAction::Removed => self.at(path, guest).changed = true,
+            FileAction::OpenedToWrite { inode, created, size } => {
+                let (file, began_empty) = (self.at(path, guest), *size == 0);
+                file.made |= created;
+                if began_empty {
+                    file.begin_again(*step);
+                }
+                let (path, is_dirty) = (path.clone(), began_empty);
+                writings.insert(
+                    *inode,
+                    Writing {
+                        path,
+                        is_open: true,
+                        began_empty,
+                        is_dirty,
+                        synced: false,
+                        is_short: false,
+                        renamed_as: None,
+                    },
+                );
+            }
+            FileAction::Renamed { to, inode, contents } => {
+                self.at(path, guest).changed = true;
+                let file = self.at(to, guest);
+                file.begin_again(*step);
+                (file.made, file.renamed_into_place) = (true, true);
+                match writings.get_mut(inode) {
+                    Some(writing) if writing.is_open => {
+                        (writing.path, writing.renamed_as) = (to.clone(), Some((*contents, *step)))
+                    }
+                    Some(writing) if writing.is_short => file.write_failed = true,
+                    _ => file.complete(*contents, *step),
+                }
+            }
+            FileAction::Wrote { inode, .. }
+            | FileAction::WriteFailed { inode }
+            | FileAction::Resized { inode, .. }
+            | FileAction::Synced { inode }
+            | FileAction::Closed { inode, .. } => {
+                if let Some(writing) = writings.get_mut(inode) {
+                    writing.follow(self.at(&writing.path.clone(), guest), used, on_purpose);
+                }
+            }
+        }
+    }
+}
+
+impl Writing {
+    fn follow(&mut self, file: &mut Biography, used: &FileUse, on_purpose: bool) {
+        match used.action {
+            FileAction::Wrote { offset, old_size, .. } => {
+                let at_end = offset.is_none_or(|offset| offset == old_size);
+                // Writing on after a sync is how a log grows, wherever the offset comes from.
+                file.appended |= at_end && (offset.is_none() || !self.began_empty || self.synced);
+                file.updated_in_place |= !at_end;
+                (file.changed, self.is_dirty, self.is_short, self.renamed_as) = (true, true, false, None);
+            }
+            FileAction::WriteFailed { .. } => (file.write_failed, self.is_short) = (true, true),
+            FileAction::Resized { size: 0, .. } => {
+                file.begin_again(used.step);
+                (self.began_empty, self.is_dirty, self.synced) = (true, true, false);
+            }
+            FileAction::Resized { .. } => (file.changed, file.updated_in_place) = (true, true),
+            FileAction::Synced { .. } => self.synced = self.is_dirty,
+            FileAction::Closed { contents, .. } => {
+                self.is_open = false;
+                match self.renamed_as.take() {
+                    _ if self.is_short => file.write_failed = true,
+                    Some((contents, step)) => file.complete(contents, step),
+                    None if self.is_dirty && on_purpose => file.complete(contents, used.step),
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `diverged`: stopping, restarting and finishing gives another result than running straight through.
+
+use std::collections::HashMap;
+
+use super::{Case, Kind, Suspect};
+use crate::fuzz::story::Act;
+use crate::record::Stream;
+use crate::scenario::fuzz::Delivery;
+
+const FINISH_ASIDE: &str = "Give a result its final name only once it is whole and synced, and let a restart redo whatever lacks that name.";
+const WORK_THEN_POSITION: &str =
+    "Make the results durable first, and only then save the position that says they are done.";
+const SAVE_ON_STOP: &str =
+    "Save the position as part of stopping, or work it out at start from the results that are there.";
+const RELEASE_LAST: &str = "Make what was recovered durable before removing what it was recovered from.";
+
+pub(super) fn files(Case { stage, baseline, history, ran, .. }: &Case) -> Vec<Suspect> {
+    // Several guests may rightly finish in another order, and an error is a reason to do less.
+    let is_comparable =
+        baseline.is_idempotent && stage.is_single() && !history.story.0.iter().any(Act::has_error);
+    if !is_comparable
+        || !ran.succeeded()
+        || ran.overran
+        || ran.left().fingerprint() == baseline.ran.left().fingerprint()
+    {
+        return Vec::new();
+    }
+    let (may_lose, may_repeat) = match stage.settings().delivery {
+        Delivery::AtLeastOnce => (false, true),
+        Delivery::AtMostOnce => (true, false),
+        Delivery::ExactlyOnce => (false, false),
+        Delivery::OnceUnlessKilled => (false, !history.stopped_cleanly()),
+    };
+    let differing = baseline.results.iter().filter(|(path, usual)| {
+        usual.is_repeatable && stage.contents(ran.left(), 0, path) != Some(usual.contents)
+    });
+    let suspect = |(path, usual): (&std::sync::Arc<str>, &crate::fuzz::baseline::Outcome)| {
+        let [expected, actual] = [baseline.ran.left(), ran.left()].map(|disk| stage.read(disk, 0, path));
+        let (what, cure) = if usual.is_appended {
+            let (expected, actual) = (String::from_utf8_lossy(&expected), String::from_utf8_lossy(&actual));
+            let lost = first_lost(&expected, &actual)
+                .filter(|_| !may_lose)
+                .map(|line| (format!("lacks the line {:?}", clipped(line)), WORK_THEN_POSITION));
+            lost.or_else(|| {
+                first_repeated(&expected, &actual)
+                    .filter(|_| !may_repeat)
+                    .map(|line| (format!("repeats the line {:?}", clipped(line)), SAVE_ON_STOP))
+            })?
+        } else if !usual.is_sequential {
+            // Pages that are updated in place can hold the same data in other bytes.
+            return None;
+        } else if stage.stat(ran.left(), 0, path).is_none() {
+            ("is missing".into(), FINISH_ASIDE)
+        } else {
+            (format!("holds {} bytes that are not the usual {}", actual.len(), expected.len()), FINISH_ASIDE)
+        };
+        Some(
+            Suspect::new(
+                Kind::Diverged,
+                "results",
+                format!("After a restart that finished with status 0, {path} {what}."),
+                cure,
+            )
+            .at(path),
+        )
+    };
+    differing.filter_map(suspect).collect()
+}
+
+fn tally(text: &str) -> HashMap<&str, usize> {
+    text.lines().fold(HashMap::new(), |mut counts, line| {
+        *counts.entry(line).or_default() += 1;
+        counts
+    })
+}
+
+/// A line still counts if the torn end of another is stuck to its front.
+fn first_lost<'a>(expected: &'a str, actual: &str) -> Option<&'a str> {
+    let (usual, counts) = (tally(expected), tally(actual));
+    let strange: Vec<_> = actual.lines().filter(|line| !usual.contains_key(line)).collect();
+    expected
+        .lines()
+        .find(|line| !counts.contains_key(line) && !strange.iter().any(|strange| strange.ends_with(line)))
+}
+
+fn first_repeated<'a>(expected: &'a str, actual: &str) -> Option<&'a str> {
+    let (usual, counts) = (tally(expected), tally(actual));
+    expected.lines().find(|line| counts.get(line) > usual.get(line))
+}
+
+fn clipped(line: &str) -> &str {
+    &line[..line.floor_char_boundary(80)]
+}
+
+/// One recovery and an interrupted one must recover the same state.
+pub(super) fn dumps(Case { history, act, ran, .. }: &Case) -> Option<Suspect> {
+    let expected = history.undisturbed_dump.as_ref().filter(|_| act.faults.is_empty())?;
+    let actual = ran.output(Stream::Stdout);
+    (actual != *expected).then(|| {
+        let [expected, actual] = [&expected[..], &actual].map(String::from_utf8_lossy);
+        let detail = first_lost(&expected, &actual).map(|line| format!(": it lacks {:?}", clipped(line))).unwrap_or_default();
+        let message = format!("A recovery that was interrupted and run again dumps another state than one that was left alone{detail}.");
+        Suspect::new(Kind::Diverged, "recovery", message, RELEASE_LAST)
+    })
+}

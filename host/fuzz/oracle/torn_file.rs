@@ -1,0 +1,86 @@
+//! `torn-file`: a file that is only ever replaced whole holds a part of a version, or has vanished.
+
+use std::sync::Arc;
+
+use super::{Case, Kind, Suspect, without_numbers};
+use crate::fuzz::baseline::Outcome;
+use crate::fuzz::files::Biography;
+use crate::record::Cause;
+use crate::scenario::fuzz::Family;
+
+const WRITE_ASIDE: &str =
+    "Write the new version under another name, sync it, and rename it over the old one.";
+const SYNC_FIRST: &str = "Check every write and sync the new file before renaming it. Otherwise the rename can reach the disk without the data.";
+const RENAME_OVER: &str = "Rename the new version straight over the old one, with no removal in between.";
+
+/// Judges the disk that a restart was given. `explained` says that the restart already has a finding.
+pub(super) fn judge(case: &Case, explained: bool) -> Vec<Suspect> {
+    let candidates = case.baseline.results.iter().filter(|(_, usual)| usual.must_be_whole);
+    candidates.filter_map(|(path, usual)| torn(case, path, usual, explained)).collect()
+}
+
+fn torn(
+    Case { stage, baseline, history, ran, .. }: &Case,
+    path: &Arc<str>,
+    usual: &Outcome,
+    explained: bool,
+) -> Option<Suspect> {
+    let [first, now] = [stage.seed_disk(), &history.disk].map(|disk| stage.contents(disk, usual.guest, path));
+    let lives = || {
+        history
+            .pasts
+            .iter()
+            .map(|past| &past.files)
+            .chain([baseline.ran.files()])
+            .filter_map(|files| files.get(path))
+    };
+    let is_version = |contents| lives().any(|file| file.versions.contains(&contents));
+    if now == first && now.is_some()
+        || now.is_some_and(is_version)
+        || !lives().chain(ran.files().get(path)).all(Biography::is_only_replaced_whole)
+    {
+        return None;
+    }
+
+    let (last, last_act) = (history.pasts.last()?, history.story.0.last()?);
+    let happened = |when: fn(&Biography) -> Option<usize>| {
+        last.files.get(path).and_then(when).is_some_and(|step| step < last.steps)
+    };
+    let was_there = first.is_some() || history.story.0.first().is_some_and(|act| act.faults.is_empty());
+    let is_renamed = lives().any(|file| file.renamed_into_place);
+    let (what, cure) = match now {
+        None => {
+            // A power loss may take what was never synced, and a guest that exits has chosen what to leave.
+            let had_one = if history.story.has(Family::Power) {
+                first.is_some()
+            } else {
+                was_there || happened(|file| file.first_completed)
+            };
+            let chose = matches!(last.cause, Cause::Exit { .. }) && !last_act.has_error();
+            (had_one && !chose).then(|| ("has vanished".to_string(), RENAME_OVER))?
+        }
+        Some(_) => {
+            // A first version that is cut short destroys nothing, and does no harm unless it is taken for whole.
+            let is_read = ran.files().get(path).is_some_and(|file| file.read_first);
+            let is_kept = !explained && stage.contents(ran.left(), usual.guest, path) == now;
+            let matters =
+                is_renamed || is_read && (was_there || happened(|file| file.first_rewritten) || is_kept);
+            let what = matters.then(|| describe(&stage.read(&history.disk, usual.guest, path)))?;
+            (
+                format!(
+                    "{what}, which is neither what it held at first nor any version that the guest completed"
+                ),
+                if is_renamed { SYNC_FIRST } else { WRITE_ASIDE },
+            )
+        }
+    };
+    Some(Suspect::new(Kind::TornFile, &without_numbers(path), format!("{path} {what}."), cure).at(path))
+}
+
+fn describe(contents: &[u8]) -> String {
+    match contents.len() {
+        0 => "is empty".into(),
+        size if contents.iter().all(|byte| *byte == 0) => format!("holds {size} bytes of zeros"),
+        size => format!("holds {size} bytes"),
+    }
+}
