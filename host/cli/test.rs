@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result, ensure};
+use winddown::fuzz::{Kept, Options};
 use winddown::report::Plain;
 use winddown::scenario::{Scenario, Span};
 use winddown::test::Failure;
@@ -20,14 +21,14 @@ use crate::flags::Overrides;
 use crate::junit::{self, Case, Verdict};
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
-use crate::{FAILED, console};
+use crate::{FAILED, console, replay};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   winddown test scenarios/
   winddown test drain.toml --real --junit results.xml")]
 pub struct Test {
-    /// Scenario files, or folders in which to find them
+    /// Scenario files and kept findings, or folders in which to find them
     #[arg(value_name = "SCENARIO", required = true)]
     scenarios: Vec<PathBuf>,
 
@@ -54,6 +55,16 @@ pub struct Test {
     cache: CacheFlags,
 }
 
+enum Subject {
+    Scenario(Scenario),
+    /// It passes once its bug is gone.
+    Finding(Kept),
+}
+
+fn is_finding(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(Kept::SUFFIX.as_bytes())
+}
+
 impl Test {
     pub fn execute(self) -> Result<u8> {
         // With no run to forward them to, signals simply end winddown, even as a container's first process.
@@ -62,9 +73,7 @@ impl Test {
         let mut files = Vec::new();
         self.scenarios.iter().try_for_each(|path| find(path, &mut files))?;
         // All are read first, so that a typing mistake is refused before anything runs.
-        let load = |file: &PathBuf| {
-            Ok((file.display().to_string(), self.overrides.applied_to(Scenario::load(file)?)))
-        };
+        let load = |file: &PathBuf| Ok((file.display().to_string(), self.load(file)?));
         let scenarios: Vec<_> = files.iter().map(load).collect::<Result<_>>()?;
 
         // A reader that has gone away is no reason to leave the status untrue.
@@ -86,8 +95,15 @@ impl Test {
         })
     }
 
+    fn load(&self, file: &Path) -> Result<Subject> {
+        Ok(match is_finding(file) {
+            true => Subject::Finding(replay::load(file)?),
+            false => Subject::Scenario(self.overrides.applied_to(Scenario::load(file)?)),
+        })
+    }
+
     /// Plays the scenarios in parallel, and shows each result as soon as all before it are shown.
-    fn play_all(&self, scenarios: &[(String, Scenario)], mut show: impl FnMut(&Case)) -> Vec<Case> {
+    fn play_all(&self, scenarios: &[(String, Subject)], mut show: impl FnMut(&Case)) -> Vec<Case> {
         let cores = thread::available_parallelism().ok().filter(|_| !self.real);
         let jobs = self.jobs.or(cores).map_or(1, NonZeroUsize::get).min(scenarios.len());
         let (loader, next) = (self.cache.loader(), AtomicUsize::new(0));
@@ -115,16 +131,24 @@ impl Test {
         })
     }
 
-    fn play(&self, name: &str, scenario: &Scenario, loader: &Loader) -> Case {
+    fn play(&self, name: &str, subject: &Subject, loader: &Loader) -> Case {
         let began = Instant::now();
-        let failures = if self.real {
-            test::real(scenario, loader, self.timeout.0)
-        } else {
-            test::simulated(scenario, loader)
+        let story = |failures: Vec<Failure>| failures.iter().map(Failure::render).collect::<String>();
+        let story = match subject {
+            Subject::Scenario(scenario) if self.real => {
+                test::real(scenario, loader, self.timeout.0).map(story)
+            }
+            Subject::Scenario(scenario) => test::simulated(scenario, loader).map(story),
+            Subject::Finding(kept) => {
+                kept.replay(loader, &Options::default()).map(|replayed| match replayed.finding {
+                    Some(_) => replay::verdict(kept, &replayed),
+                    None => String::new(),
+                })
+            }
         };
-        let result = match failures {
-            Ok(failures) if failures.is_empty() => Verdict::Passed,
-            Ok(failures) => Verdict::Failed(failures.iter().map(Failure::render).collect()),
+        let result = match story {
+            Ok(story) if story.is_empty() => Verdict::Passed,
+            Ok(story) => Verdict::Failed(story),
             Err(error) => Verdict::Broken(console::explain(&error.into())),
         };
         Case { name: name.into(), time: began.elapsed(), result }
@@ -151,7 +175,7 @@ fn find(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     }
     ensure!(
         files.len() > before,
-        "there is no .toml scenario in {}; give a folder that has one",
+        "there is no .toml scenario or finding in {}; give a folder that has one",
         path.display()
     );
     Ok(())
@@ -165,7 +189,7 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
             search(&path, files)?;
-        } else if crate::flags::is_scenario(&path) && could_be_scenario(&path) {
+        } else if is_finding(&path) || (crate::flags::is_scenario(&path) && could_be_scenario(&path)) {
             files.push(path);
         }
     }

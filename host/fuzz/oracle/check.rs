@@ -7,7 +7,7 @@ use crate::record;
 const CURE: &str = "The rule is your own, so follow the story to where it was broken. Look first at what was still unflushed or unsynced at the \
     fault, and at what recovery makes of a partial write.";
 
-pub(super) fn assertions<'a>(Case { ran, .. }: &'a Case) -> impl Iterator<Item = Suspect> {
+pub(super) fn assertions(Case { ran, .. }: &Case) -> impl Iterator<Item = Suspect> {
     ran.events.iter().filter_map(|event| match (&event.kind, &event.guest) {
         (record::Kind::Check { name, always: true, held: false }, Some(guest)) => {
             Some(Suspect::new(Kind::Check, name, format!("{guest}'s check \"{name}\" was false."), CURE))

@@ -63,7 +63,7 @@ pub(super) fn after_restart(Case { stage, baseline, history, ran, .. }: &Case) -
             "{guest} removes {path} in a normal run, but it was still there after a restart that succeeded."
         );
         let suspect = Suspect::new(Kind::Leftover, &guest, message, CLEAR_AT_START).at(path);
-        if file.is_random { suspect.as_advice() } else { suspect }
+        if file.is_random { suspect.into_advice() } else { suspect }
     };
     left.map(suspect).collect()
 }

@@ -67,7 +67,7 @@ impl Suspect {
         Self { path: Some(path.clone()), ..self }
     }
 
-    fn as_advice(mut self) -> Self {
+    fn into_advice(mut self) -> Self {
         self.bug.standing = Standing::Advice;
         self
     }

@@ -73,7 +73,7 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
 }
 
 /// The events that report success, with what each was. They end once a failure has been reported.
-fn successes<'a>(Case { stage, baseline, ran, .. }: &'a Case) -> impl Iterator<Item = (usize, String)> {
+fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (usize, String)> {
     let says = |text: &str| stage.settings().success_line.as_ref().is_none_or(|line| text.contains(line));
     let is_usual = |outcome: &Outcome| baseline.ran.requests().any(|(_, usual)| usual.outcome == *outcome);
     let (mut in_flight, mut had_error) = (0_u64, false);
