@@ -31,9 +31,6 @@ pub(crate) trait Run: Send + Sync {
 
     /// The guest's place in the queue for a lock.
     fn take_ticket(&self, guest: GuestId, lock: &str) -> wasmtime::Result<Ticket>;
-
-    /// The guest has burned `fuel` in all.
-    fn burned(&self, guest: GuestId, fuel: u64);
 }
 
 impl dyn Run {

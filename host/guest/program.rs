@@ -29,6 +29,9 @@ pub(crate) trait World: Send + Sized + 'static {
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send);
 
+    /// The guest has burned `fuel` in all. This comes before each host call, and after each slice.
+    fn burned(&mut self, fuel: u64);
+
     /// Runs before each host call takes effect.
     fn before_call(&mut self) -> impl Future<Output = ()> + Send;
 }
@@ -244,8 +247,8 @@ fn imports_ready(component: &component::Component) -> bool {
 fn watch<T: View>(mut store: StoreContextMut<'_, T>, transition: CallHook, metered: bool) -> Result<()> {
     if metered && transition.entering_host() {
         let burned = u64::MAX - store.get_fuel()?;
-        let context = &store.data_mut().state().context;
-        context.run.burned(context.guest, burned.saturating_sub(context.free_fuel));
+        let State { context, world } = store.data_mut().state();
+        world.burned(burned.saturating_sub(context.free_fuel));
     }
     let context = &mut store.data_mut().state().context;
     if context.vitals.is_killed() && !matches!(transition, CallHook::ReturningFromWasm) {

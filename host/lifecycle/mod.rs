@@ -110,6 +110,7 @@ impl Turn<'_> {
 }
 
 /// The first of some moments, each of which may never come.
+#[inline]
 pub(crate) fn earliest(moments: impl IntoIterator<Item = Option<Duration>>) -> Option<Duration> {
     moments.into_iter().flatten().min()
 }

@@ -65,8 +65,10 @@ impl Schedule {
             .min()
     }
 
+    #[inline]
     pub(super) fn next_due(&self, meter: Option<&Meter>) -> Option<Duration> {
-        self.next(meter).map(|(due, _)| due)
+        // Every host call asks, and most schedules are empty.
+        if self.pending.is_empty() { None } else { self.next(meter).map(|(due, _)| due) }
     }
 
     pub(super) fn take_due(&mut self, now: Duration, meter: Option<&Meter>) -> Option<Stimulus> {

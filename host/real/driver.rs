@@ -251,6 +251,16 @@ impl Driver {
         result
     }
 
+    pub(super) fn burned(&self, guest: GuestId, fuel: u64) {
+        self.act(|supervisor, now| {
+            supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
+            // Here and not on the timer thread, so that the guest gets no further than this slice.
+            if supervisor.next_due().is_some_and(|due| due <= now) {
+                supervisor.tick(now);
+            }
+        });
+    }
+
     pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
         self.act(|supervisor, _| supervisor.ended(guest, stopped, remains));
     }
@@ -315,15 +325,5 @@ impl Run for Driver {
             self.dispatch(&mut state);
             wasmtime::format_err!("the host cannot queue for locks")
         })
-    }
-
-    fn burned(&self, guest: GuestId, fuel: u64) {
-        self.act(|supervisor, now| {
-            supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
-            // Here and not on the timer thread, so that the guest gets no further than this slice.
-            if supervisor.next_due().is_some_and(|due| due <= now) {
-                supervisor.tick(now);
-            }
-        });
     }
 }

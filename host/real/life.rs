@@ -12,7 +12,7 @@ use super::driver::Driver;
 use super::outlet::Outlets;
 use super::wasi::Real;
 use crate::Error;
-use crate::guest::{Makers, Neighbours, Printer, Program, Provisions, Run, State, Vitals};
+use crate::guest::{Makers, Neighbours, Program, Provisions, Run, State, Vitals};
 use crate::lifecycle::{GuestId, Remains};
 use crate::record::Cause;
 use crate::scenario::Guest;
@@ -65,10 +65,7 @@ impl Launcher {
                 self.program.new_context(guest, &self.settings, driver.clone(), remote.vitals.clone());
             let mut store = self
                 .program
-                .new_store(State {
-                    context,
-                    world: Real::new(self, |stream| Printer { run: driver.clone(), guest, stream })?,
-                })
+                .new_store(State { context, world: Real::new(self, driver, guest)? })
                 .map_err(Error::Host)?;
             store.set_epoch_deadline(1);
             store.epoch_deadline_callback(|_| {

@@ -227,7 +227,10 @@ impl Machine {
     }
 
     /// The guest has yielded, either in a wait or to let the clock catch up with it.
-    pub(super) fn suspend(&mut self, guest: GuestId, blocked: bool) {
+    pub(super) fn suspend(&mut self, guest: GuestId, blocked: bool, fuel: u64) {
+        if fuel > self.cores[guest].fuel {
+            self.burn(guest, fuel);
+        }
         let core = &mut self.cores[guest];
         core.blocked = blocked;
         self.agenda.set(guest, if blocked { core.alarm } else { Some(core.clock) });

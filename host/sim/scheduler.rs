@@ -1,6 +1,7 @@
 //! Runs one execution: always whatever is due first.
 
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -40,15 +41,12 @@ impl Run for Shared {
         machine.tickets += 1;
         Ok(machine.tickets)
     }
-
-    fn burned(&self, guest: GuestId, fuel: u64) {
-        lock(self).burn(guest, fuel);
-    }
 }
 
 /// A life in progress. Dropping it closes all that the guest holds.
 struct Running {
     vitals: Arc<Vitals>,
+    fuel: Arc<AtomicU64>,
     code: Pin<Box<dyn Future<Output = wasmtime::Result<Option<Cause>>>>>,
 }
 
@@ -156,8 +154,8 @@ impl<'a> Scheduler<'a> {
         match life.code.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(cause) => self.end(guest, cause.map_err(Error::Host)?),
             Poll::Pending => {
-                let blocked = life.vitals.ledger().is_waiting();
-                self.machine().suspend(guest, blocked);
+                let (blocked, fuel) = (life.vitals.ledger().is_waiting(), life.fuel.load(Ordering::Relaxed));
+                self.machine().suspend(guest, blocked, fuel);
             }
         }
         Ok(())
@@ -229,20 +227,21 @@ impl<'a> Scheduler<'a> {
         ));
         let context =
             prepared.program.new_context(guest, &prepared.settings, self.shared.clone(), vitals.clone());
+        let fuel = Arc::<AtomicU64>::default();
+        let world = Sim::new(process.clone(), prepared.clone(), seed, fuel.clone());
         let code = Box::pin(async move {
-            let world = Sim::new(process.clone(), prepared.clone(), seed);
             let mut store = prepared.program.new_store(State { context, world })?;
             let cause = prepared.program.run(&mut store).await;
             // The guest has not ended until the clock gets there, and a signal may come first.
-            process.pause_unless(Machine::catch_up).await;
+            store.data().world.pause_unless(Machine::catch_up).await;
             process.machine().trace_step(guest, false);
             Ok(cause)
         });
-        self.lives[guest] = Some(Running { vitals, code });
+        self.lives[guest] = Some(Running { vitals, fuel, code });
     }
 
     fn end(&mut self, guest: GuestId, cause: Option<Cause>) {
-        let Some(Running { vitals, code }) = self.lives[guest].take() else { return };
+        let Some(Running { vitals, code, .. }) = self.lives[guest].take() else { return };
         drop(code);
         let machine = &mut *self.machine();
         let now = machine.now;

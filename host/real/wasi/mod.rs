@@ -18,10 +18,12 @@ use wasmtime_wasi::p2::bindings::clocks::monotonic_clock::Host as _;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
 
+use super::driver::Driver;
 use super::life::Launcher;
 use crate::Error;
 use crate::guest::bind::Interface;
 use crate::guest::{Printer, State, View, World};
+use crate::lifecycle::GuestId;
 use crate::record::{Stream, Thing};
 use crate::scenario::Net;
 
@@ -29,13 +31,16 @@ pub(super) struct Real {
     /// This holds the context of WASI 0.2 as well.
     wasi: WasiP1Ctx,
     allowed: Arc<[Net]>,
+    driver: Arc<Driver>,
+    guest: GuestId,
 }
 
 impl Real {
-    pub(super) fn new(launcher: &Launcher, printer: impl Fn(Stream) -> Printer) -> Result<Self, Error> {
+    pub(super) fn new(launcher: &Launcher, driver: &Arc<Driver>, guest: GuestId) -> Result<Self, Error> {
         let Launcher { settings, provisions, outlets, .. } = launcher;
         let mut wasi = WasiCtx::builder();
         wasi.args(&provisions.arguments).envs(&provisions.environment);
+        let printer = |stream| Printer { run: driver.clone(), guest, stream };
         match outlets {
             Some(outlets) => wasi.stdout(outlets.stdout.clone()).stderr(outlets.stderr.clone()),
             None => wasi.stdout(printer(Stream::Stdout)).stderr(printer(Stream::Stderr)),
@@ -60,7 +65,7 @@ impl Real {
 
         let allowed: Arc<[Net]> = settings.allow_net.as_slice().into();
         sockets::permit(&mut wasi, allowed.clone());
-        Ok(Self { wasi: wasi.build_p1(), allowed })
+        Ok(Self { wasi: wasi.build_p1(), allowed, driver: driver.clone(), guest })
     }
 }
 
@@ -74,6 +79,10 @@ impl World for Real {
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send) {
         &mut self.wasi
+    }
+
+    fn burned(&mut self, fuel: u64) {
+        self.driver.burned(self.guest, fuel);
     }
 
     async fn before_call(&mut self) {}

@@ -12,6 +12,7 @@ mod streams;
 mod unsimulated;
 
 use std::future::poll_fn;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard};
 use std::task::Poll;
 
@@ -50,12 +51,6 @@ impl Process {
         lock(&self.shared)
     }
 
-    /// Yields once, unless `may_go_on`. The scheduler resumes the guest when its turn has come.
-    pub(super) async fn pause_unless(&self, may_go_on: fn(&mut Machine, GuestId) -> bool) {
-        let mut go_on = may_go_on(&mut self.machine(), self.guest);
-        poll_fn(|_| if std::mem::replace(&mut go_on, true) { Poll::Ready(()) } else { Poll::Pending }).await;
-    }
-
     /// Waits until `is_ready`, which is asked again whenever the guest is woken.
     async fn until(&self, mut is_ready: impl FnMut(&mut Machine) -> bool) {
         poll_fn(|_| if is_ready(&mut self.machine()) { Poll::Ready(()) } else { Poll::Pending }).await;
@@ -71,6 +66,8 @@ pub(super) struct Sim {
     process: Process,
     guest: Arc<Prepared>,
     table: ResourceTable,
+    /// What the guest has burned. The scheduler reads it when the guest yields between calls.
+    fuel: Arc<AtomicU64>,
     random: Pcg64Mcg,
     /// Made when it is first read, since most guests never do.
     stdin: Option<MemoryInputPipe>,
@@ -78,16 +75,28 @@ pub(super) struct Sim {
 }
 
 impl Sim {
-    pub(super) fn new(process: Process, guest: Arc<Prepared>, seed: u128) -> Self {
+    pub(super) fn new(process: Process, guest: Arc<Prepared>, seed: u128, fuel: Arc<AtomicU64>) -> Self {
         let descriptors = preview_1::Descriptors::default();
         Self {
             process,
             guest,
             table: ResourceTable::new(),
+            fuel,
             random: Pcg64Mcg::new(seed),
             stdin: None,
             descriptors,
         }
+    }
+
+    /// Yields once, unless `may_go_on`. The scheduler resumes the guest when its turn has come.
+    pub(super) fn pause_unless<F>(&self, may_go_on: F) -> impl Future<Output = ()> + use<F>
+    where
+        F: Fn(&mut Machine, GuestId) -> bool,
+    {
+        let (machine, guest) = (&mut *self.process.machine(), self.process.guest);
+        machine.burn(guest, self.fuel.load(Ordering::Relaxed));
+        let mut go_on = may_go_on(machine, guest);
+        poll_fn(move |_| if std::mem::replace(&mut go_on, true) { Poll::Ready(()) } else { Poll::Pending })
     }
 
     fn stdin(&mut self) -> &mut MemoryInputPipe {
@@ -120,7 +129,11 @@ impl World for Sim {
     }
 
     fn before_call(&mut self) -> impl Future<Output = ()> + Send {
-        self.process.pause_unless(Machine::begin_call)
+        self.pause_unless(Machine::begin_call)
+    }
+
+    fn burned(&mut self, fuel: u64) {
+        self.fuel.store(fuel, Ordering::Relaxed);
     }
 }
 
