@@ -10,11 +10,12 @@ use std::time::Instant;
 
 use super::baseline::Baseline;
 use super::oracle::{Bug, Judge, Standing};
-use super::search::{Done, Job, Search};
+use super::search::Search;
 use super::shrink::shrink;
 use super::stage::Stage;
 use super::story::{Act, History};
 use super::summary::{self, Report};
+use super::task::{Done, Job};
 use super::{Finding, Options, Progress};
 use crate::{Error, lock};
 

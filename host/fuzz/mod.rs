@@ -31,6 +31,8 @@ mod shrink;
 mod stage;
 mod story;
 mod summary;
+mod sweep;
+mod task;
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;

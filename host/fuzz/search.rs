@@ -3,16 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::crashes::{Crash, Crashes};
-use super::novelty::{self, Behaviours, States};
-use super::oracle::{Judge, Judged, Standing, Suspect};
-use super::points::{Points, first_free_step};
-use super::ran::Ran;
+use super::Options;
+use super::novelty::Behaviours;
+use super::oracle::{Judge, Standing};
 use super::stage::Stage;
-use super::story::{Act, History, Injection, Story};
-use super::{Options, Shard};
-use crate::Error;
-use crate::record::{Kind, Stream};
+use super::story::{Act, History, Story};
+use super::sweep::{Seen, Sweep};
+use super::task::{Done, Job, Task};
 use crate::scenario::fuzz::Family;
 
 /// How many stories wait to be taken further, of those that showed something new and of the rest.
@@ -22,177 +19,6 @@ const MAX_SWEEPS: usize = 16;
 /// Once all else is tried, sampled power losses are swept again with this much more effort, up to a limit.
 const MORE_EFFORT: u64 = 4;
 const MAX_EFFORT: u64 = 64;
-
-pub(super) enum Task {
-    /// Play an act. `verify` says that the verifier has yet to see the disk that it starts on.
-    Play { history: Arc<History>, act: Act, verify: bool },
-    /// Play a story again, to find the points of its last act.
-    Expand { story: Story, effort: u64 },
-}
-
-/// A task, and whether the single-fault sweep is incomplete without it.
-pub(super) struct Job {
-    pub(super) task: Task,
-    pub(super) is_single: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Done {
-    pub(super) executions: u64,
-    pub(super) suspects: Vec<(Story, Suspect)>,
-    /// `checks.sometimes` that were reached, and whether each held.
-    pub(super) sometimes: Vec<(String, bool)>,
-    /// A budget cut something short, so the suspects have to be confirmed.
-    pub(super) overran: bool,
-    /// The history after an act, with its state and features.
-    pub(super) played: Option<(History, u64, Vec<u16>)>,
-    sweep: Option<Box<Sweep>>,
-}
-
-impl Done {
-    pub(super) fn of(judge: &Judge, Judged { ran, after, suspects, executions }: Judged) -> Self {
-        let sometimes = ran.events.iter().filter_map(|event| match &event.kind {
-            Kind::Check { name, always: false, held } => Some((name.clone(), *held)),
-            _ => None,
-        });
-        let features = if after.story.depth() < judge.stage.settings().depth {
-            novelty::features(&ran)
-        } else {
-            Vec::new()
-        };
-        let state = after.state(judge.stage.has_verifier());
-        Self {
-            executions,
-            suspects: suspects.into_iter().map(|suspect| (after.story.clone(), suspect)).collect(),
-            sometimes: sometimes.collect(),
-            overran: after.overran,
-            played: Some((after, state, features)),
-            sweep: None,
-        }
-    }
-}
-
-impl Task {
-    pub(super) fn run(&self, judge: &Judge, brute_force: bool) -> Result<Done, Error> {
-        match self {
-            Self::Play { history, act, verify } => {
-                let mut early = Vec::new();
-                let verified = if *verify { judge.verify(history, &mut early)? } else { 0 };
-                let mut done = Done::of(judge, judge.play(history, act.clone())?);
-                done.executions += verified;
-                done.suspects.splice(..0, early.into_iter().map(|suspect| (history.story.clone(), suspect)));
-                Ok(done)
-            }
-            Self::Expand { story, effort } => {
-                let mut acts = judge.tell(story)?;
-                let executions = acts.iter().map(|(_, judged)| judged.executions).sum();
-                let sweep = acts.pop().zip(story.0.last()).map(|((history, judged), act)| {
-                    Sweep::new(judge, history, act, judged.ran, *effort, brute_force)
-                });
-                Ok(Done { executions, sweep: sweep.map(Box::new), ..Done::default() })
-            }
-        }
-    }
-}
-
-/// One more fault at each point of an act.
-struct Sweep {
-    history: Arc<History>,
-    act: Act,
-    ran: Arc<Ran>,
-    faults: std::iter::Enumerate<std::vec::IntoIter<Injection>>,
-    crashes: Crashes,
-    /// Crashes and the other faults take turns.
-    crash_next: bool,
-}
-
-impl Sweep {
-    fn new(
-        judge: &Judge,
-        history: History,
-        act: &Act,
-        ran: Arc<Ran>,
-        effort: u64,
-        brute_force: bool,
-    ) -> Self {
-        let Judge { stage, baseline, .. } = *judge;
-        let points = Points { stage, baseline, ran: &ran, from: first_free_step(act, &ran), brute_force };
-        // After a kill, a power loss may rightly take what one recovery could still read.
-        let may_lose_power = stage.tries(Family::Power) && (!act.dump || history.story.has(Family::Power));
-        let faults = if act.dump || effort > 1 { Vec::new() } else { points.faults() };
-        let crashes = Crashes::new(&points, act, may_lose_power, effort);
-        Self {
-            history: Arc::new(history),
-            act: act.clone(),
-            faults: faults.into_iter().enumerate(),
-            crashes,
-            crash_next: true,
-            ran,
-        }
-    }
-
-    fn next(&mut self, stage: &Stage, seen: &mut Seen) -> Option<Task> {
-        // Shards divide the faults that begin a story. Each then follows its own to any depth.
-        let shard = if self.history.story.depth() == 0 && self.act.faults.is_empty() {
-            seen.shard
-        } else {
-            Shard::default()
-        };
-        self.crash_next ^= true;
-        match self.crash_next {
-            true => self.next_fault(shard).or_else(|| self.next_crash(stage, seen, shard)),
-            false => self.next_crash(stage, seen, shard).or_else(|| self.next_fault(shard)),
-        }
-    }
-
-    fn next_fault(&mut self, shard: Shard) -> Option<Task> {
-        let (_, fault) = self.faults.find(|(index, _)| shard.owns(*index as u64))?;
-        Some(self.play(fault))
-    }
-
-    fn play(&self, fault: Injection) -> Task {
-        Task::Play { history: self.history.clone(), act: self.act.with(fault), verify: false }
-    }
-
-    fn next_crash(&mut self, stage: &Stage, seen: &mut Seen, shard: Shard) -> Option<Task> {
-        loop {
-            let Crash { fault, step, cause, disk } = self.crashes.next(&self.ran)?;
-            seen.crashes += 1;
-            if seen.brute_force {
-                return Some(self.play(fault));
-            }
-            let mut history =
-                stage.after_part(&self.history, self.act.with(fault), &self.ran, Some((step, cause)), disk);
-            history.undisturbed_dump = self.act.dump.then(|| self.ran.output(Stream::Stdout).into());
-            let state = history.state(stage.has_verifier());
-            if shard.owns(state) && seen.is_new(state) {
-                return Some(Task::Play {
-                    history: Arc::new(history),
-                    act: Act { faults: Vec::new(), dump: self.act.dump },
-                    verify: true,
-                });
-            }
-        }
-    }
-}
-
-pub(super) struct Seen {
-    shard: Shard,
-    brute_force: bool,
-    states: States,
-    /// Distinct states that were restarted on.
-    pub(super) distinct: u64,
-    /// Kills and power losses that were read off a log.
-    pub(super) crashes: u64,
-}
-
-impl Seen {
-    fn is_new(&mut self, state: u64) -> bool {
-        let is_new = self.states.insert(state) || self.brute_force;
-        self.distinct += u64::from(is_new);
-        is_new
-    }
-}
 
 pub(super) struct Search<'a> {
     stage: &'a Stage,
@@ -216,13 +42,12 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(judge: &Judge<'a>, options: &Options) -> Self {
         let (beginning, calm) = (History::beginning(judge.stage.seed_disk().clone()), Act::default());
-        let Options { shard, brute_force, .. } = *options;
         // A guest's second life has files to lose that its first did not.
         let second_life = Story(vec![calm.clone(), calm.clone()]);
         let changes_files = judge.baseline.restart.files().iter().any(|(_, file)| file.changed);
         Self {
             stage: judge.stage,
-            seen: Seen { shard, brute_force, states: States::new(), distinct: 0, crashes: 0 },
+            seen: Seen::new(options),
             behaviours: Behaviours::new(),
             singles: Some(Box::new(Sweep::new(
                 judge,
@@ -230,7 +55,7 @@ impl<'a> Search<'a> {
                 &calm,
                 judge.baseline.ran.clone(),
                 1,
-                brute_force,
+                options.brute_force,
             ))),
             singles_in_flight: 0,
             is_sampled: false,
@@ -264,7 +89,7 @@ impl<'a> Search<'a> {
         }
         if let Some(singles) = &mut self.singles {
             let task = singles.next(self.stage, &mut self.seen);
-            self.is_sampled = singles.crashes.is_partial;
+            self.is_sampled = singles.is_sampled();
             self.singles.take_if(|_| task.is_none());
             if let Some(task) = task {
                 self.singles_in_flight += 1;
