@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 
@@ -38,7 +37,8 @@ pub struct Kept {
     hashes: BTreeMap<String, String>,
     /// The settings. In the file, their paths are relative to it.
     pub scenario: Scenario,
-    /// Where the file was written, for when it has been moved away from its guests.
+    /// Where the file was written, for when it has been moved away from its guests. It is relative to the
+    /// working folder if the scenario's paths all were, so that it means the same in another checkout.
     written_in: PathBuf,
 }
 
@@ -98,9 +98,13 @@ impl Kept {
     /// Writes it into `folder`, whole or not at all, and returns its path.
     pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
         std::fs::create_dir_all(folder)?;
-        let mut stored = Self { written_in: folder.canonicalize()?, ..self.clone() };
+        let (mut stored, base) = (self.clone(), folder.canonicalize()?);
+        stored.written_in = match stored.scenario.paths_mut().all(|path| path.is_relative()) {
+            true => relative(&base, &Path::new(".").canonicalize()?),
+            false => base.clone(),
+        };
         for path in stored.scenario.paths_mut() {
-            *path = relative(&path.canonicalize()?, &stored.written_in);
+            *path = relative(&path.canonicalize()?, &base);
         }
         let mut file = tempfile::Builder::new();
         #[cfg(unix)]
@@ -115,11 +119,12 @@ impl Kept {
 
     /// Reads a finding's file.
     pub fn load(path: &Path) -> Result<Self, KeptError> {
-        let mut text = String::new();
-        std::fs::File::open(path)?.take(MAX_BYTES).read_to_string(&mut text)?;
+        let mut text = Vec::new();
+        std::fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut text)?;
         let not_a_finding = |error: serde_json::Error| KeptError::NotAFinding(error.to_string());
         let value: serde_json::Value =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(not_a_finding)?;
+            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))
+                .map_err(not_a_finding)?;
         match value["version"].as_u64() {
             _ if value["format"] != FORMAT => {
                 return Err(KeptError::NotAFinding("it names another format".into()));
@@ -135,18 +140,20 @@ impl Kept {
         {
             return Err(KeptError::NotAFinding("its plan does not fit its guests".into()));
         }
-        let here = path.parent().unwrap_or(Path::new(""));
-        let has_moved = kept.scenario.paths_mut().any(|path| !here.join(&*path).exists());
-        let base =
-            if has_moved && kept.scenario.paths_mut().all(|path| lexical(&kept.written_in, path).exists()) {
-                &kept.written_in
-            } else {
-                here
-            };
-        kept.scenario
-            .paths_mut()
-            .for_each(|path| *path = if base == here { here.join(&*path) } else { lexical(base, path) });
+        kept.find_inputs(path)?;
         Ok(kept)
+    }
+
+    /// Resolves the scenario's paths from the file's own folder or, if it has moved, from where it was written.
+    fn find_inputs(&mut self, file: &Path) -> io::Result<()> {
+        let file = file.canonicalize()?;
+        let (here, working) = (file.parent().unwrap_or(&file), Path::new(".").canonicalize()?);
+        let roots = [&*working].into_iter().chain(here.ancestors());
+        let mut bases = [here.into()].into_iter().chain(roots.map(|root| lexical(root, &self.written_in)));
+        let base = bases.find(|base| self.scenario.paths_mut().all(|path| lexical(base, path).exists()));
+        let base = base.as_deref().unwrap_or(here);
+        self.scenario.paths_mut().for_each(|path| *path = lexical(base, path));
+        Ok(())
     }
 
     /// Plays its plan. If that no longer shows the bug, searches for it again within `options`, since a
@@ -158,7 +165,7 @@ impl Kept {
         if self.story.depth() > 0 {
             scenario.fuzz.faults.retain(|family| self.story.has(*family));
         }
-        let stage = &Stage::new(&scenario, loader, options.jobs.max(NonZeroUsize::MIN))?;
+        let stage = &Stage::new(&scenario, loader, options.jobs)?;
         let now = hashes(&scenario, stage.seed_disk())?;
         let changed = now
             .into_iter()
@@ -214,7 +221,7 @@ fn hashes(scenario: &Scenario, seed: &Disk) -> Result<BTreeMap<String, String>, 
     };
     let versions = [
         ("winddown", env!("CARGO_PKG_VERSION").to_string()),
-        ("Wasmtime", wasmtime::ModuleVersionStrategy::WasmtimeVersion.as_str().into()),
+        ("Wasmtime", wasmtime_environ::VERSION.into()),
         ("the seed folders", seed.fingerprint().to_string()),
     ];
     files.into_iter().map(hash).chain(versions.map(|(name, value)| Ok((name.into(), value)))).collect()
