@@ -49,6 +49,9 @@ pub enum Error {
     /// A scripted client or server cannot run on the real network.
     #[error(transparent)]
     Peer(#[from] crate::real::PeerError),
+    /// A campaign ran out of time, or was interrupted, in the middle of an execution. It reports what it has.
+    #[error("the execution was halted")]
+    Halted,
     /// The machine refused something that a run needs, such as a thread or address space.
     #[error("the host cannot run a guest: {0:#}")]
     Host(wasmtime::Error),

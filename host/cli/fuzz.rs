@@ -4,11 +4,10 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
-use winddown::fuzz::{self, Finding, Kept, Options, Progress, Report, Shard};
+use winddown::fuzz::{self, Finding, Kept, Options, Phase, Report, Shard};
 use winddown::report::Plain;
 use winddown::scenario::fuzz::{Allowance, Delivery, Family, Settings};
 use winddown::scenario::{Scenario, Span, count};
@@ -16,9 +15,8 @@ use winddown::scenario::{Scenario, Span, count};
 use crate::flags::{Subject, apply};
 use crate::junit::{self, Case, Verdict};
 use crate::loading::CacheFlags;
+use crate::progress::Meter;
 use crate::signals::Forwarder;
-
-const REDRAW: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -131,22 +129,21 @@ impl Fuzz {
         self.settings.apply(&mut scenario.fuzz);
         let options = Options { shard: self.shard.unwrap_or_default(), ..self.budget.options() };
 
-        let (spinner, mut drawn) = (ProgressBar::new_spinner(), Instant::now());
-        let (mut files, mut failure, mut interrupted) = (Vec::new(), None, None);
+        let mut meter = Meter::default();
+        let (mut files, mut failure) = (Vec::new(), None);
         let report = fuzz::watch(&scenario, &self.cache.loader(), &options, |progress| {
+            // A compile cannot be interrupted, so until it is over a signal has to end winddown.
+            if progress.phase == Phase::Baseline {
+                signals.defer(options.interrupt.clone());
+            }
             // Each is saved as it is found, so that even a killed campaign keeps it.
             for finding in &progress.findings[files.len()..] {
                 files.push(self.save(finding, &scenario).map_err(|error| failure = Some(error)).ok());
             }
-            if !spinner.is_hidden() && drawn.elapsed() >= REDRAW {
-                drawn = Instant::now();
-                spinner.set_message(describe(progress));
-            }
-            let is_interrupted =
-                interrupted.get_or_insert_with(|| signals.defer()).load(std::sync::atomic::Ordering::Relaxed);
-            if is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            meter.show(progress);
+            ControlFlow::Continue(())
         });
-        spinner.finish_and_clear();
+        drop(meter);
         let report = report?;
 
         self.print(&report, &files);
@@ -192,7 +189,7 @@ impl Fuzz {
             Verdict::Passed
         };
         let case = |finding: &Finding| Case {
-            name: format!("{name}: {}", finding.kind),
+            name: format!("{name}: {}: {}", finding.kind, Plain(&finding.message)),
             time: Duration::ZERO,
             result: if finding.allowed { Verdict::Passed } else { Verdict::Failed(finding.render()) },
         };
@@ -201,13 +198,6 @@ impl Fuzz {
             .chain(report.findings.iter().map(case))
             .collect()
     }
-}
-
-fn describe(progress: Progress<'_>) -> String {
-    let phase = if progress.sweeping { "single faults" } else { "combinations" };
-    let kinds: Vec<_> = progress.findings.iter().map(|finding| finding.kind.to_string()).collect();
-    let found = if kinds.is_empty() { "nothing".into() } else { kinds.join(", ") };
-    format!("trying {phase}: {} executions, {found} found", progress.executions)
 }
 
 /// As a shell needs it, to be pasted.
@@ -234,6 +224,7 @@ fn json(report: &Report, files: &[Option<PathBuf>]) -> serde_json::Value {
         "executions": report.executions,
         "seconds": report.time.as_secs_f64(),
         "complete": report.complete,
+        "swept": report.swept,
         "sampled": report.sampled,
         "findings": report.findings.iter().zip(files).map(finding).collect::<Vec<_>>(),
         "gaps": report.gaps.iter().map(|gap| format!("{} {}", gap.what, gap.remedy)).collect::<Vec<_>>(),

@@ -6,6 +6,7 @@ mod flags;
 mod fuzz;
 mod junit;
 mod loading;
+mod progress;
 mod replay;
 mod report;
 mod run;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use winddown::fuzz::{Kept, Replayed};
+use winddown::fuzz::{Kept, Replayed, Report};
 use winddown::record::{World, Writer};
 use winddown::report::{Plain, Terminal};
 
@@ -101,8 +101,9 @@ pub fn verdict(kept: &Kept, Replayed { changed, finding, search, .. }: &Replayed
                 } else {
                     "which was not exhaustive"
                 };
+                let gaps = search.as_ref().map(Report::render_gaps).unwrap_or_default();
                 format!(
-                    "The {} is gone. A new search of {executions} executions, {extent}, did not find it.\n",
+                    "{gaps}The {} is gone. A new search of {executions} executions, {extent}, did not find it.\n",
                     kept.kind
                 )
             }

@@ -38,9 +38,9 @@ impl Forwarder {
         run.start().inspect(|running| state.run = Some(running.control()))
     }
 
-    /// From now on, a first TERM, INT or QUIT only sets the flag that this returns.
-    pub fn defer(&self) -> Arc<AtomicBool> {
-        self.state().deferred.get_or_insert_default().clone()
+    /// From now on, a first TERM, INT or QUIT only sets this flag.
+    pub fn defer(&self, flag: Arc<AtomicBool>) {
+        self.state().deferred = Some(flag);
     }
 
     fn forward(&self, signal: Signal) {

@@ -76,6 +76,7 @@ impl Baseline {
         let is_endless = ran.has(|kind| matches!(kind, Kind::Closing { idle: false }));
         if is_endless {
             closing.linger = Some(LINGER_CALLS);
+            closing.lingers_from_start = !ran.has(|kind| matches!(kind, Kind::Ready));
             ran = play(&beginning, Closing { drain_fuel: GENEROUS_FUEL / 8, ..closing })?;
         }
         let fuel = if ran.overran { ran.fuel.min(TIGHT.1) } else { ran.fuel };
@@ -142,7 +143,14 @@ fn first_closing(scenario: &Scenario) -> Closing {
     let longest_grace =
         scenario.guests.iter().filter_map(|guest| guest.rules().grace.0).max().map_or(0, nanos::of);
     let drain_fuel = scenario.horizon_fuel.max(longest_grace.saturating_mul(2));
-    Closing { linger: None, time, fuel: scenario.horizon_fuel / 2, calls, drain_fuel }
+    Closing {
+        linger: None,
+        lingers_from_start: false,
+        time,
+        fuel: scenario.horizon_fuel / 2,
+        calls,
+        drain_fuel,
+    }
 }
 
 type Classes = (BTreeMap<Arc<str>, Temporary>, BTreeMap<Arc<str>, Outcome>);

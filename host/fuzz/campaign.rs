@@ -9,14 +9,14 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use super::baseline::Baseline;
-use super::oracle::{Bug, Judge, Standing};
+use super::oracle::{Bug, Judge, Standing, Suspect};
 use super::search::Search;
 use super::shrink::shrink;
 use super::stage::Stage;
-use super::story::{Act, History};
-use super::summary::{self, Report};
+use super::story::{Act, History, Story};
+use super::summary::{self, Gap, Report};
 use super::task::{Done, Job};
-use super::{Finding, Options, Progress};
+use super::{Finding, Options, Phase, Progress};
 use crate::{Error, lock};
 
 const WINDOW: usize = 256;
@@ -46,12 +46,18 @@ struct Campaign<'a> {
     findings: Vec<Finding>,
     advice: Vec<String>,
     sometimes: BTreeMap<String, bool>,
+    /// The suspect that it was halted at.
+    unconfirmed: Option<Gap>,
     end: Option<Result<(), Error>>,
 }
 
 pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> Result<Report, Error> {
     let began = Instant::now();
-    let baseline = &Baseline::learn(stage)?;
+    let flow = observer(Progress { executions: 0, phase: Phase::Baseline, findings: &[] });
+    let baseline = &match flow.is_continue().then(|| Baseline::learn(stage)) {
+        None | Some(Err(Error::Halted)) => return Ok(Report::without_baseline(began.elapsed())),
+        Some(learned) => learned?,
+    };
     let judge = Judge { stage, baseline, manner: baseline.tight(1) };
     let mut campaign = Campaign {
         stage,
@@ -70,14 +76,15 @@ pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> R
         findings: Vec::new(),
         advice: Vec::new(),
         sometimes: BTreeMap::new(),
+        unconfirmed: None,
         end: None,
     };
     let beginning = History::beginning(stage.seed_disk().clone());
-    campaign.weigh(&mut Done::of(
-        &judge,
-        judge.judge(&beginning, Act::default(), baseline.ran.clone(), baseline.executions)?,
-    ))?;
-    campaign.issue();
+    let judged = judge.judge(&beginning, Act::default(), baseline.ran.clone(), baseline.executions);
+    match judged.and_then(|judged| campaign.weigh(&mut Done::of(&judge, judged))) {
+        Ok(()) => campaign.issue(),
+        Err(error) => campaign.end = Some(Err(error)),
+    }
 
     let (campaign, work) = (Mutex::new(campaign), Condvar::new());
     std::thread::scope(|scope| {
@@ -116,14 +123,14 @@ fn serve(campaign: &Mutex<Campaign>, work: &Condvar) {
 }
 
 impl Campaign<'_> {
+    fn announce(&mut self, phase: Phase) -> ControlFlow<()> {
+        (self.observer)(Progress { executions: self.executions, phase, findings: &self.findings })
+    }
+
     /// Fills the window, or ends the campaign.
     fn issue(&mut self) {
-        let progress = Progress {
-            executions: self.executions,
-            sweeping: !self.search.has_swept(),
-            findings: &self.findings,
-        };
-        let is_over = (self.observer)(progress).is_break()
+        let phase = if self.search.has_swept() { Phase::Combinations } else { Phase::SingleFaults };
+        let is_over = self.announce(phase).is_break()
             || self.options.executions.is_some_and(|limit| self.executions >= limit)
             || self.options.time.is_some_and(|limit| self.began.elapsed() >= limit);
         while !is_over
@@ -174,9 +181,7 @@ impl Campaign<'_> {
                 self.advice.push(format!("{} {}", suspect.message, suspect.cure));
                 continue;
             }
-            let judge =
-                Judge { stage: self.stage, baseline: self.baseline, manner: self.baseline.tight(self.slack) };
-            match shrink(&judge, story, suspect, &mut self.executions)? {
+            match self.confirm(story, suspect)? {
                 Some(finding) => {
                     self.known.insert(suspect.bug.clone());
                     self.findings.push(finding);
@@ -191,21 +196,38 @@ impl Campaign<'_> {
         Ok(())
     }
 
+    fn confirm(&mut self, story: &Story, suspect: &Suspect) -> Result<Option<Finding>, Error> {
+        let Self { stage, baseline, slack, .. } = *self;
+        let confirmed = match self.announce(Phase::Confirming(suspect.bug.kind)) {
+            ControlFlow::Break(()) => Err(Error::Halted),
+            ControlFlow::Continue(()) => shrink(
+                &Judge { stage, baseline, manner: baseline.tight(slack) },
+                story,
+                suspect,
+                &mut self.executions,
+            ),
+        };
+        confirmed.inspect_err(|_| self.unconfirmed = Some(Gap::unconfirmed(suspect)))
+    }
+
     fn into_report(self) -> Result<Report, Error> {
-        self.end.transpose()?;
+        let is_halted = matches!(self.end, Some(Err(Error::Halted)));
+        self.end.filter(|_| !is_halted).transpose()?;
         Ok(Report {
             executions: self.executions,
             time: self.began.elapsed(),
             complete: self.search.has_swept() && !self.search.is_sampled,
+            shard: self.options.shard,
+            swept: self.search.has_swept(),
             sampled: self.search.is_sampled,
-            exhausted: self.window.is_empty() && self.search.is_exhausted(),
+            exhausted: !is_halted && self.window.is_empty() && self.search.is_exhausted(),
             points: self.baseline.ran.trace.steps.iter().filter(|step| step.call.is_some()).count() as u64,
             crashes: self.search.seen.crashes,
             states: self.search.seen.distinct,
             findings: self.findings,
             advice: self.advice,
             never_held: self.sometimes.into_iter().filter(|(_, held)| !held).map(|(name, _)| name).collect(),
-            gaps: summary::gaps(self.stage, self.baseline)?,
+            gaps: self.unconfirmed.into_iter().chain(summary::gaps(self.stage, self.baseline)?).collect(),
         })
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct Crashes {
     listed: u64,
     sampled: u64,
     ready: VecDeque<Crash>,
-    /// Some power loss had more outcomes than were tried, or the log had forgotten its start.
+    /// Some power loss had more outcomes than were tried, or the log or the trace had no room for the whole act.
     pub(super) is_partial: bool,
 }
 
@@ -74,7 +74,8 @@ impl Crashes {
             }
         }
         crash_points.extend((may_lose_power && from <= steps.len()).then_some((steps.len(), None)));
-        let is_partial = steps.get(from).is_some_and(|first| first.position < log_start);
+        let is_partial =
+            ran.trace.is_full() || steps.get(from).is_some_and(|first| first.position < log_start);
         Self {
             points: crash_points,
             bookmark: None,
@@ -130,5 +131,46 @@ impl Crashes {
             self.bookmark = Some(replay.bookmark());
         }
         self.ready.pop_front()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::num::NonZeroUsize;
+
+    use super::*;
+    use crate::fuzz::baseline::Baseline;
+    use crate::fuzz::stage::Stage;
+    use crate::fuzz::story::History;
+    use crate::scenario::{Dir, Guest, Scenario};
+
+    #[test]
+    fn the_log_gives_the_disks_that_real_crashes_leave_and_no_others() {
+        let data = tempfile::tempdir().unwrap();
+        let dir = vec![Dir { host: data.path().into(), guest: "data".into() }];
+        let scenario = Scenario::from(Guest { dir, ..Guest::new("guests/prebuilt/saves.wasm") });
+        let stage = &Stage::new(&scenario, &crate::Loader::default(), NonZeroUsize::MIN).unwrap();
+        let baseline = &Baseline::learn(stage).unwrap();
+        let (beginning, calm) = (History::beginning(stage.seed_disk().clone()), Act::default());
+        let really = |fault| {
+            stage.play(&beginning, &calm.with(fault), baseline.generous()).unwrap().left().fingerprint()
+        };
+
+        let [reduced, mut everywhere] = [false, true].map(|brute_force| {
+            let points = Points { stage, baseline, ran: &baseline.ran, from: 0, brute_force };
+            let mut crashes = Crashes::new(&points, &calm, true, 1);
+            let checked =
+                std::iter::from_fn(|| crashes.next(&baseline.ran)).map(|Crash { fault, disk, .. }| {
+                    assert_eq!(disk.fingerprint(), really(fault), "{}", fault.send);
+                    (fault.family() == Family::Power, disk.fingerprint())
+                });
+            checked.collect::<BTreeSet<_>>()
+        });
+        let kill = |call| Injection::new(0, Stimulus::Signal(Signal::Kill), When::Call(call));
+        let calls = baseline.ran.trace.steps.iter().filter_map(|step| step.call);
+        everywhere.extend(calls.map(|call| (false, really(kill(call)))));
+        assert!(reduced.len() > 10);
+        assert_eq!(reduced, everywhere);
     }
 }

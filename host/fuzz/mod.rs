@@ -21,6 +21,7 @@ mod campaign;
 mod crashes;
 mod files;
 mod finding;
+mod halt;
 mod kept;
 mod novelty;
 mod oracle;
@@ -33,13 +34,18 @@ mod story;
 mod summary;
 mod sweep;
 mod task;
+mod transcript;
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use self::finding::{Finding, Injected};
+use self::halt::Halt;
 pub use self::kept::{Kept, KeptError, Replayed};
 use self::stage::Stage;
 pub use self::summary::{Gap, Report};
@@ -55,6 +61,8 @@ pub struct Options {
     pub time: Option<Duration>,
     /// Stop after about this many lives. Alone, it gives the same campaign on every machine and with any `jobs`.
     pub executions: Option<u64>,
+    /// Set this from any thread to stop at once, keeping what was found.
+    pub interrupt: Arc<AtomicBool>,
     /// How many threads to use.
     pub jobs: NonZeroUsize,
     /// The part of the work to do.
@@ -70,6 +78,7 @@ impl Default for Options {
         Self {
             time: Some(Duration::from_secs(30)),
             executions: None,
+            interrupt: Arc::default(),
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             shard: Shard::default(),
             brute_force: false,
@@ -89,19 +98,30 @@ impl Options {
 /// `I` runs from 0 to `N - 1` or from 1 to `N`, whichever the job runner counts, as `N` is the same part as 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    index: u64,
+    number: u64,
     count: u64,
 }
 
 impl Default for Shard {
     fn default() -> Self {
-        Self { index: 0, count: 1 }
+        Self { number: 1, count: 1 }
     }
 }
 
 impl Shard {
-    fn owns(self, number: u64) -> bool {
-        number % self.count == self.index
+    /// Whether it is the only part.
+    pub fn is_whole(self) -> bool {
+        self.count == 1
+    }
+
+    fn owns(self, work: u64) -> bool {
+        work % self.count == self.number % self.count
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.count)
     }
 }
 
@@ -109,8 +129,9 @@ impl FromStr for Shard {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        match text.split_once('/').map(|(index, count)| (index.trim().parse::<u64>(), count.trim().parse())) {
-            Some((Ok(index), Ok(count @ 1..))) if index <= count => Ok(Self { index: index % count, count }),
+        match text.split_once('/').map(|(number, count)| (number.trim().parse::<u64>(), count.trim().parse()))
+        {
+            Some((Ok(number), Ok(count @ 1..))) if number <= count => Ok(Self { number, count }),
             _ => invalid!("`{text}` is not a shard; write I/N with I no more than N, such as `2/4`"),
         }
     }
@@ -122,10 +143,23 @@ impl FromStr for Shard {
 pub struct Progress<'a> {
     /// Lives run so far.
     pub executions: u64,
-    /// Whether it is still trying single faults, and not yet combinations.
-    pub sweeping: bool,
+    /// What it is doing.
+    pub phase: Phase,
     /// What it has found, oldest first. A finding is final once it is here.
     pub findings: &'a [Finding],
+}
+
+/// What a campaign is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Running the guests with no faults. They are compiled by now.
+    Baseline,
+    /// Trying each fault at each point.
+    SingleFaults,
+    /// Trying several faults together.
+    Combinations,
+    /// Shrinking a suspect, and playing it with full budgets.
+    Confirming(Kind),
 }
 
 /// Runs a campaign to the end of its budget, or until there is nothing left to try.
@@ -140,5 +174,7 @@ pub fn watch(
     options: &Options,
     mut observer: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send,
 ) -> Result<Report, Error> {
-    campaign::run(&Stage::new(scenario, loader, options.jobs)?, options, &mut observer)
+    let mut stage = Stage::new(scenario, loader, options.jobs)?;
+    stage.halt = Halt::of(options);
+    campaign::run(&stage, options, &mut observer)
 }

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::halt::Halt;
 use super::ran::Ran;
 use super::story::{Act, History, Past};
+use super::transcript::Transcript;
 use crate::lifecycle::GuestId;
 use crate::record::Cause;
 use crate::scenario::fuzz::{Family, Settings};
@@ -21,8 +23,6 @@ use crate::{Error, Loader};
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 /// Room for the others to poll their way through a guest's longest freeze.
 const FREEZE_FUEL: u64 = 1_000_000_000;
-/// An act's events are all kept, so one that makes more than this is cut off.
-const MAX_EVENTS: usize = 4_000_000;
 
 pub(super) struct Stage {
     /// As the user gave it.
@@ -33,6 +33,7 @@ pub(super) struct Stage {
     /// The first two again, capturing stacks. They are only needed to tell of a finding.
     telling: [OnceLock<Simulator>; 2],
     loader: Loader,
+    pub(super) halt: Halt,
 }
 
 /// How an act is played.
@@ -70,6 +71,7 @@ impl Stage {
             main,
             telling: Default::default(),
             loader,
+            halt: Halt::default(),
         })
     }
 
@@ -121,7 +123,7 @@ impl Stage {
         }
         let plan =
             act.faults.iter().fold(Plan::default(), |plan, fault| plan.send_to(fault.guest, fault.send));
-        execute(simulator, history, &plan, closing, None)
+        self.execute(simulator, history, &plan, closing, None)
     }
 
     /// Runs the verifier, if there is one, on a copy of the disk that `history` left.
@@ -135,8 +137,14 @@ impl Stage {
             ("ANSWERED", history.answered.to_string()),
         ];
         let environment = environment.map(|(name, value)| (format!("WINDDOWN_{name}"), value)).into();
-        execute(verifier, history, &Plan::default(), closing, Some((history.stdout.clone(), environment)))
-            .map(Some)
+        self.execute(
+            verifier,
+            history,
+            &Plan::default(),
+            closing,
+            Some((history.stdout.clone(), environment)),
+        )
+        .map(Some)
     }
 
     /// The history after `act`, which went as `ran`.
@@ -181,35 +189,27 @@ impl Stage {
             overran: history.overran || ran.overran,
         }
     }
-}
 
-fn execute(
-    simulator: &Simulator,
-    history: &History,
-    plan: &Plan,
-    closing: Closing,
-    input: Option<(Bytes, Vec<(String, String)>)>,
-) -> Result<Ran, Error> {
-    let setup = Setup {
-        disk: history.disk.clone(),
-        earlier_time: history.elapsed,
-        earlier_lives: history.story.0.len() as u32,
-        closing: Some(closing),
-        input,
-    };
-    let mut events = Vec::with_capacity(16);
-    let (execution, inspection) = simulator.inspect(setup, plan, |batch| {
-        if events.len() < MAX_EVENTS {
-            events.append(batch);
-        }
-    })?;
-    if events.len() >= MAX_EVENTS {
-        return Err(InvalidSetting(format!(
-            "one execution makes over {MAX_EVENTS} events; fuzz a smaller workload"
-        ))
-        .into());
+    fn execute(
+        &self,
+        simulator: &Simulator,
+        history: &History,
+        plan: &Plan,
+        closing: Closing,
+        input: Option<(Bytes, Vec<(String, String)>)>,
+    ) -> Result<Ran, Error> {
+        let setup = Setup {
+            disk: history.disk.clone(),
+            earlier_time: history.elapsed,
+            earlier_lives: history.story.0.len() as u32,
+            closing: Some(closing),
+            input,
+        };
+        let mut transcript = Transcript::default();
+        let (execution, inspection) = simulator
+            .inspect(setup, plan, |batch| self.halt.check().and_then(|()| transcript.take(batch)))?;
+        Ok(Ran::new(transcript.events, execution, inspection))
     }
-    Ok(Ran::new(events, execution, inspection))
 }
 
 /// A path that is in no granted folder would make its oracle pass without having looked.

@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use super::Finding;
 use super::baseline::Baseline;
+use super::oracle::Suspect;
 use super::stage::Stage;
+use super::{Finding, Shard};
 use crate::Error;
 use crate::record::{Cause, Kind};
+use crate::scenario::fuzz::Family;
 use crate::sim::Plan;
 
+const MORE_TIME: &str = "Give it more --time.";
+
 /// The result of a campaign. It prints as the summary and the findings.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Report {
     /// The bugs, in the order in which they were found.
@@ -21,6 +25,10 @@ pub struct Report {
     pub time: Duration,
     /// Whether every single fault was covered, at every point of the baseline.
     pub complete: bool,
+    /// The part of the work that it did, which is all that `complete` speaks for.
+    pub shard: Shard,
+    /// Whether single faults were tried at every point, even if only as samples.
+    pub swept: bool,
     /// Whether a power loss could leave too many disks to list, so that they were sampled.
     pub sampled: bool,
     /// Whether it ended because there was nothing left to try.
@@ -49,7 +57,21 @@ pub struct Gap {
     pub remedy: String,
 }
 
+impl Gap {
+    pub(super) fn unconfirmed(Suspect { bug, message, .. }: &Suspect) -> Self {
+        Self {
+            what: format!("It ended before it could confirm a suspected {}. {message}", bug.kind),
+            remedy: MORE_TIME.into(),
+        }
+    }
+}
+
 impl Report {
+    pub(super) fn without_baseline(time: Duration) -> Self {
+        let what = "It ended before the guest had run once with no faults, so nothing was tested.".into();
+        Self { time, gaps: vec![Gap { what, remedy: MORE_TIME.into() }], ..Self::default() }
+    }
+
     /// Whether there is no finding but those that are allowed.
     pub fn passed(&self) -> bool {
         self.findings.iter().all(|finding| finding.allowed)
@@ -105,6 +127,12 @@ pub(super) fn gaps(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error
                 format!("Fuzz a scenario file with a client: [[client]] connect = {port}, http = \"GET /\".");
             add(format!("The guest listened on port {port}, and no client called it."), &remedy);
         }
+    }
+    if stage.is_single() && stage.settings().faults.iter().all(|family| *family == Family::Freeze) {
+        add(
+            "A freeze only reorders several guests, so no fault was tried.".into(),
+            "Add others to --faults.",
+        );
     }
     if baseline.is_endless {
         add(

@@ -101,7 +101,10 @@ impl Report {
             count(self.crashes, "crashed disk"),
             count(self.states, "distinct state"),
         );
-        text += match (self.complete, self.sampled, self.exhausted) {
+        text.extend(
+            (!self.shard.is_whole()).then(|| format!("This is only the share of shard {}. ", self.shard)),
+        );
+        text += match (self.complete, self.swept, self.exhausted) {
             (true, _, true) => {
                 "Every single fault was covered, and there were no more combinations to try.\n"
             }
@@ -109,7 +112,7 @@ impl Report {
                 "Every single fault was covered, and some combinations. More --time tries more.\n"
             }
             (false, true, _) => {
-                "Not complete: a power loss can leave too many disks to list, so they were sampled.\n"
+                "Not complete: every point was tried, but a power loss can leave too many disks to list, so they were sampled.\n"
             }
             (false, false, _) => {
                 "Not complete: it ended before every single fault was tried. Give it more --time, or a smaller workload.\n"

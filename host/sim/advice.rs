@@ -31,8 +31,10 @@ impl Simulator {
                 denials.push(Event { kind: Kind::Denied { what, grant: Some(grant) }, ..event.clone() });
             }
         };
-        Scheduler::new(self, &guests, Setup::on(disk), plan)?
-            .run(|events| events.iter().for_each(&mut consider))?;
+        Scheduler::new(self, &guests, Setup::on(disk), plan)?.run(|events| {
+            events.iter().for_each(&mut consider);
+            Ok(())
+        })?;
         Ok(denials)
     }
 

@@ -11,6 +11,8 @@ use crate::scenario::Stimulus;
 pub(crate) struct Closing {
     /// For guests that never go quiet: how many host calls they get once the workload is done.
     pub(crate) linger: Option<u64>,
+    /// A guest that never waits is never ready, so its workload would never be done.
+    pub(crate) lingers_from_start: bool,
     /// The limits for guests that were expected to have ended or gone quiet by then.
     pub(crate) time: Duration,
     pub(crate) fuel: u64,
@@ -45,7 +47,7 @@ impl Closer {
 
     /// Returns whether it did something. `due` is when anything else next happens.
     pub(super) fn step_in(&mut self, machine: &mut Machine, due: Option<Duration>) -> bool {
-        let Closing { linger, time, fuel, calls, drain_fuel } = self.closing;
+        let Closing { linger, lingers_from_start, time, fuel, calls, drain_fuel } = self.closing;
         if machine.supervisor.is_draining() {
             let burned = machine.fuel - *self.draining_since.get_or_insert(machine.fuel);
             if burned > drain_fuel {
@@ -61,7 +63,7 @@ impl Closer {
         } else {
             machine.supervisor.is_workload_done()
         };
-        if !is_done || machine.now < machine.frozen_until {
+        if !(is_done || lingers_from_start) || machine.now < machine.frozen_until {
             self.lingering_since = None;
         }
         let lingered = machine.calls - *self.lingering_since.get_or_insert(machine.calls);

@@ -127,7 +127,7 @@ impl Machine {
 
     /// Traces the call that the guest is about to make, or else its end.
     pub(super) fn trace_step(&mut self, guest: GuestId, is_call: bool) {
-        if let Some(trace) = &mut self.trace {
+        if let Some(trace) = self.trace.as_mut().filter(|trace| !is_call || !trace.is_full()) {
             let life = self.supervisor.life(guest);
             self.cores[guest].step = trace.steps.len();
             trace.steps.push(Step {
@@ -156,7 +156,7 @@ impl Machine {
         guest: GuestId,
         used: impl FnOnce(&Disk) -> Option<(Arc<str>, FileAction)>,
     ) {
-        if let Some(trace) = &mut self.trace {
+        if let Some(trace) = self.trace.as_mut().filter(|trace| !trace.is_full()) {
             trace.files.extend(used(&self.disk).map(|(path, action)| FileUse {
                 step: self.cores[guest].step,
                 path,

@@ -198,16 +198,21 @@ impl Simulator {
             ))
             .into());
         }
-        self.inspect(Setup::on(self.seeded.disk.clone()), plan, |events| observer(events))
-            .map(|(execution, _)| execution)
+        let observe = |events: &mut Vec<Event>| {
+            if !events.is_empty() {
+                observer(events);
+            }
+            Ok(())
+        };
+        self.inspect(Setup::on(self.seeded.disk.clone()), plan, observe).map(|(execution, _)| execution)
     }
 
-    /// `observer` may take the events that it is given.
+    /// `observer` is called at every turn, even of a guest that only spins. It may take the events, or end it all.
     pub(crate) fn inspect(
         &self,
         mut setup: Setup,
         plan: &Plan,
-        observer: impl FnMut(&mut Vec<Event>),
+        observer: impl FnMut(&mut Vec<Event>) -> Result<(), Error>,
     ) -> Result<(Execution, Inspection), Error> {
         let given = setup.input.take().map(|(stdin, variables)| {
             let give = |guest: &Arc<Prepared>| {

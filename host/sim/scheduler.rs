@@ -112,7 +112,7 @@ impl<'a> Scheduler<'a> {
 
     pub(super) fn run(
         mut self,
-        mut observer: impl FnMut(&mut Vec<Event>),
+        mut observer: impl FnMut(&mut Vec<Event>) -> Result<(), Error>,
     ) -> Result<(Execution, Inspection), Error> {
         let mut events = Vec::new();
         loop {
@@ -124,8 +124,9 @@ impl<'a> Scheduler<'a> {
             }
             if machine.supervisor.outbox.has_events() {
                 machine.supervisor.outbox.take_events(&mut events);
-                observer(&mut events);
             }
+            observer(&mut events)?;
+            events.clear();
             if finished {
                 let disk = std::mem::replace(&mut machine.disk, Disk::new(Default::default()));
                 let inspection = Inspection {

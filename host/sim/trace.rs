@@ -6,6 +6,9 @@ use std::time::Duration;
 use super::disk::{Fingerprint, InodeId};
 use crate::lifecycle::{Attention, GuestId};
 
+/// A drain that polls until its deadline makes millions of calls, and they would all be held in memory.
+const MAX_STEPS: usize = 1 << 21;
+
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
     /// Of all guests, in the order in which they took effect.
@@ -20,6 +23,11 @@ impl Trace {
     /// With room for a short execution, which then allocates only once.
     pub(super) fn with_room() -> Self {
         Self { steps: Vec::with_capacity(64), files: Vec::with_capacity(32), ..Self::default() }
+    }
+
+    /// Whether further calls are left out.
+    pub(crate) fn is_full(&self) -> bool {
+        self.steps.len() >= MAX_STEPS
     }
 }
 
