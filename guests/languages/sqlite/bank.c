@@ -44,7 +44,7 @@ int main(int count, char **arguments) {
         return 2;
     }
     sqlite3 *db = open_bank(arguments[1], strcmp(arguments[3], "lock") == 0);
-    // A page of one sector keeps the disks that a power loss can leave few enough to list.
+    // A page of one sector keeps down the number of disks that a power loss can leave.
     execute(db, "PRAGMA page_size = 512; PRAGMA journal_mode = %Q; PRAGMA synchronous = %Q", arguments[4],
             arguments[5]);
     if (ask(db, "SELECT count(*) FROM sqlite_schema") == 0) {

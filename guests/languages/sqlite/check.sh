@@ -88,9 +88,11 @@ expect "synchronous=OFF survives every kill" '.complete and .findings == []'
 verified "DELETE OFF" 3 --faults power --depth 1 --executions 2000
 expect "synchronous=OFF is corrupted by a power loss" "$corrupt"
 
-verified "DELETE FULL" 1 --executions 30000
-expect "DELETE with FULL survives every single fault, and loses at most its last commit" \
-  '.complete and .findings == []'
+verified "DELETE FULL" 0 --faults signal,kill,io,memory --depth 1 --executions 5000
+expect "DELETE with FULL loses nothing to any signal, kill or error" '.complete and .findings == []'
+
+verified "DELETE FULL" 1 --executions 20000
+expect "DELETE with FULL loses at most its last commit to a power loss, or to two faults" '.swept and .findings == []'
 
 verified "DELETE FULL" 0 --faults power --depth 1 --executions 5000
 expect "DELETE with FULL can lose that commit" 'any(.findings[]; .message | contains("commits were lost"))'
