@@ -6,6 +6,7 @@ mod conformance;
 mod disk;
 mod exits;
 mod explain;
+mod fuzz;
 mod grants;
 mod kills;
 mod library;

@@ -111,12 +111,16 @@ pub struct Ran {
 
 impl Ran {
     pub fn new(output: Output, record: &Path) -> Self {
+        Self { events: events(record), ..Self::unrecorded(output) }
+    }
+
+    pub fn unrecorded(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             exit: output.status,
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
-            events: events(record),
+            events: Vec::new(),
         }
     }
 
