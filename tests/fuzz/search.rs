@@ -8,6 +8,7 @@ use winddown::scenario::{Scenario, Trigger, When};
 use winddown::sim::{Plan, Simulator};
 
 use super::{BUGS, PLENTY, TORN, campaign, kinds, loader, scenario};
+use crate::support::guest;
 
 fn with(scenario: &Scenario, options: Options) -> Report {
     fuzz::run(scenario, &loader(), &options).unwrap()
@@ -129,6 +130,20 @@ fn only_the_chosen_faults_are_tried() {
         assert!(matches!(&faults(&report)[..], [fault] if fault.to_string().starts_with(prefix)), "{report}");
     }
     assert!(campaign(&scenario(TORN, "memory")).passed());
+}
+
+#[test]
+fn a_verifier_judges_each_disk_and_its_own_writes_are_discarded() {
+    let verified = |script| {
+        let mut scenario = scenario(script, "kill");
+        scenario.fuzz.verify = Some(guest("plain"));
+        scenario.fuzz.verify_args = vec!["remove=data/a".into()];
+        campaign(&scenario)
+    };
+    assert!(verified("plain read=data/a append=data/b").passed());
+    let report = verified("plain append=data/a remove=data/a append=data/a");
+    assert_eq!(kinds(&report), [Kind::Check], "{report}");
+    assert!(report.findings[0].message.ends_with("It said: remove=data/a failed: NotFound"), "{report}");
 }
 
 #[test]
