@@ -183,7 +183,9 @@ impl Fuzz {
 
     fn cases(&self, report: &Report, incomplete: bool) -> Vec<Case> {
         let name = self.subject.file.display();
-        let result = if incomplete {
+        let result = if report.inconclusive {
+            Verdict::Failed("it ended before it could reach a conclusion".into())
+        } else if incomplete {
             Verdict::Failed("not every single fault was covered".into())
         } else {
             Verdict::Passed
@@ -224,6 +226,7 @@ fn json(report: &Report, files: &[Option<PathBuf>]) -> serde_json::Value {
         "executions": report.executions,
         "seconds": report.time.as_secs_f64(),
         "complete": report.complete,
+        "inconclusive": report.inconclusive,
         "swept": report.swept,
         "sampled": report.sampled,
         "findings": report.findings.iter().zip(files).map(finding).collect::<Vec<_>>(),

@@ -218,6 +218,7 @@ impl Campaign<'_> {
             time: self.began.elapsed(),
             complete: self.search.has_swept() && !self.search.is_sampled,
             shard: self.options.shard,
+            inconclusive: self.unconfirmed.is_some(),
             swept: self.search.has_swept(),
             sampled: self.search.is_sampled,
             exhausted: !is_halted && self.window.is_empty() && self.search.is_exhausted(),

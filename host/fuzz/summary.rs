@@ -33,6 +33,8 @@ pub struct Report {
     pub sampled: bool,
     /// Whether it ended because there was nothing left to try.
     pub exhausted: bool,
+    /// Whether it was cut short in the baseline or with a suspect unconfirmed, which is no pass.
+    pub inconclusive: bool,
     /// The baseline's host calls.
     pub points: u64,
     /// Kills and power losses whose disks were read off a log, with no run of their own.
@@ -69,12 +71,17 @@ impl Gap {
 impl Report {
     pub(super) fn without_baseline(time: Duration) -> Self {
         let what = "It ended before the guest had run once with no faults, so nothing was tested.".into();
-        Self { time, gaps: vec![Gap { what, remedy: MORE_TIME.into() }], ..Self::default() }
+        Self {
+            time,
+            inconclusive: true,
+            gaps: vec![Gap { what, remedy: MORE_TIME.into() }],
+            ..Self::default()
+        }
     }
 
-    /// Whether there is no finding but those that are allowed.
+    /// Whether it reached a conclusion, and has no finding but those that are allowed.
     pub fn passed(&self) -> bool {
-        self.findings.iter().all(|finding| finding.allowed)
+        !self.inconclusive && self.findings.iter().all(|finding| finding.allowed)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The real world: the host's own clock, disk, network and standard streams.
 //!
-//! Each life has a thread and a small tokio runtime to itself. The OS then shares the cores out, file
-//! operations need no hand-off to another thread, and dropping the runtime is an exact reaping.
+//! Each life has a thread and a small tokio runtime to itself. The OS then shares the cores out, most
+//! file operations run inline, and dropping the runtime is an exact reaping.
 
 mod crowd;
 mod driver;

@@ -121,6 +121,7 @@ impl Report {
         let allowed = self.findings.iter().filter(|finding| finding.allowed).count() as u64;
         let also = if allowed > 0 { format!(", and {allowed} allowed") } else { String::new() };
         text + &match self.findings.len() as u64 - allowed {
+            0 if self.inconclusive => format!("{BAD}Inconclusive{BAD:#}{also}.\n"),
             0 => format!("{GOOD}No findings{GOOD:#}{also}.\n"),
             failures => format!("{BAD}{}{BAD:#}{also}.\n", count(failures, "finding")),
         }

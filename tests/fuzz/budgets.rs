@@ -50,7 +50,7 @@ fn time_runs_out_even_during_the_baseline() {
     let report =
         fuzz::run(&endless, &loader(), &Options { time: Some(Duration::ZERO), ..Options::default() })
             .unwrap();
-    assert!(!report.complete && report.gaps[0].what.contains("nothing was tested"), "{report}");
+    assert!(!report.passed() && report.gaps[0].what.contains("nothing was tested"), "{report}");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn an_interrupt_ends_a_confirmation_and_tells_of_the_suspect() {
         ControlFlow::Continue(())
     });
     let report = report.unwrap();
-    assert!(!report.complete && report.gaps[0].what.contains("confirm a suspected hang"), "{report}");
+    assert!(!report.passed() && report.gaps[0].what.contains("confirm a suspected hang"), "{report}");
 }
 
 #[test]
