@@ -1,6 +1,7 @@
 //! Runs the binary as a user would, and reads back its record.
 
 mod live;
+mod scenario;
 
 use std::fs::{self, File};
 use std::io::BufReader;
@@ -10,6 +11,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use winddown::record::{Ending, Event, Kind, Reader};
 
 pub use self::live::Live;
+pub use self::scenario::{assert_passes, play, playing, test, written};
 
 /// The flags that choose each world in which the lifecycle rules must hold.
 pub const WORLDS: &[&str] = &["", "--sim"];
@@ -111,12 +113,16 @@ pub struct Ran {
 
 impl Ran {
     pub fn new(output: Output, record: &Path) -> Self {
+        Self { events: events(record), ..Self::unrecorded(output) }
+    }
+
+    fn unrecorded(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             exit: output.status,
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
-            events: events(record),
+            events: Vec::new(),
         }
     }
 
@@ -147,6 +153,14 @@ impl Ran {
 
     pub fn has(&self, kind: &Kind) -> bool {
         self.events.iter().any(|event| event.kind == *kind)
+    }
+
+    pub fn restart_delays_in_milliseconds(&self) -> Vec<u128> {
+        let delays = self.events.iter().filter_map(|event| match event.kind {
+            Kind::Restarting { delay } => Some(delay.as_millis()),
+            _ => None,
+        });
+        delays.collect()
     }
 
     pub fn endings(&self) -> impl Iterator<Item = &Ending> {
