@@ -17,7 +17,7 @@ pub enum Error {
     #[error(transparent)]
     Load(#[from] LoadError),
     /// A timed event that only the simulator can carry out was given to a real run.
-    #[error("`{0}` can only be simulated; add --sim")]
+    #[error("`{0}` can only be simulated; add --sim to `run`, or leave --real out of `test`")]
     NeedsSimulation(Trigger),
     /// A granted folder cannot be opened.
     #[error("cannot grant the folder {}: {reason}; create it or correct --dir", path.display())]

@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::ledger::{Blockers, Key, Ledger, Origin};
-use super::symbols::Stack;
+use super::symbols::{Stack, SymbolCache};
 use super::{AgeOf, Neighbours, Touch};
 use crate::lifecycle::{GuestId, Life, Remains, Supervisor, Ticket, Turn};
 use crate::lock;
@@ -63,13 +63,13 @@ pub(crate) struct Vitals {
     killed: AtomicBool,
     memory_fault: AtomicBool,
     ledger: Mutex<Ledger>,
-    wasm: Arc<Vec<u8>>,
+    file: Arc<SymbolCache>,
     neighbours: Neighbours,
 }
 
 impl Vitals {
-    pub(super) fn new(wasm: Arc<Vec<u8>>, neighbours: Neighbours) -> Self {
-        Self { killed: false.into(), memory_fault: false.into(), ledger: Mutex::default(), wasm, neighbours }
+    pub(super) fn new(file: Arc<SymbolCache>, neighbours: Neighbours) -> Self {
+        Self { killed: false.into(), memory_fault: false.into(), ledger: Mutex::default(), file, neighbours }
     }
 
     /// From now on, no host call starts or returns to the guest.
@@ -96,13 +96,13 @@ impl Vitals {
     pub(crate) fn snapshot(&self, now: Duration, age_of: AgeOf) -> Snapshot {
         let ledger = self.ledger();
         let polling = ledger.probes.polled(now, |path| self.neighbours.maker(path, now, age_of));
-        Snapshot { polling, ..ledger.snapshot(now, &self.wasm) }
+        Snapshot { polling, ..ledger.snapshot(now, &self.file.symbols()) }
     }
 
     /// All that the life leaves, now that it is over.
     pub(crate) fn remains(&self, now: Duration, age_of: AgeOf) -> Remains {
         let snapshot = self.snapshot(now, age_of);
-        self.neighbours.note_end();
+        self.neighbours.note_end(now);
         self.ledger().remains(snapshot)
     }
 }
@@ -130,8 +130,6 @@ pub(crate) struct Context {
     notices: HashSet<String>,
     pub(super) tasks_started: u64,
     pub(super) claims: usize,
-    /// The guest has waited or been refused a path, so it may be polling for one.
-    may_poll: bool,
     pub(super) http: super::http::Denied,
 }
 
@@ -141,7 +139,7 @@ impl Context {
             guest,
             run,
             // Instantiating copies no more than the file holds.
-            free_fuel: vitals.wasm.len() as u64,
+            free_fuel: vitals.file.wasm.len() as u64,
             vitals,
             max_memory: settings.max_memory.0,
             memory_used: 0,
@@ -156,7 +154,6 @@ impl Context {
             notices: HashSet::new(),
             tasks_started: 0,
             claims: 0,
-            may_poll: false,
             http: super::http::Denied::default(),
         }
     }
@@ -227,19 +224,13 @@ impl Context {
 
     /// The guest did something with a path under the folder `base`.
     pub(crate) fn touched(&mut self, base: Key, relative: &str, touch: Touch) {
-        self.may_poll |= touch == Touch::Refused;
-        let is_change = matches!(touch, Touch::Made | Touch::Removed);
-        if !self.backtraces || !(self.may_poll || is_change && self.vitals.neighbours.has_any()) {
+        if !self.backtraces {
             return;
         }
         let (now, mut ledger) = (self.now(), self.ledger());
         let path = ledger.path(base, relative);
-        if is_change {
-            ledger.probes.forget(&path);
-            self.vitals.neighbours.note(&path, (touch == Touch::Made).then_some(now));
-        } else {
-            ledger.probes.check(path, now, touch == Touch::Refused);
-        }
+        self.vitals.neighbours.note(&path, touch, now);
+        ledger.probes.note(path, touch, now);
     }
 
     /// The guest has done some work, so whatever it waits for next, it has not been idle.
@@ -270,7 +261,6 @@ impl Context {
     pub(crate) async fn wait<R>(&mut self, on: Blockers, call: impl Future<Output = R>) -> R {
         let now = self.now();
         if self.ledger().begin_wait(on, now) {
-            self.may_poll = true;
             self.settle_in();
         }
         if self.explains {

@@ -200,8 +200,7 @@ impl Ledger {
         Remains { cause: None, lost: std::mem::take(&mut self.lost), lost_count: self.lost_count, snapshot }
     }
 
-    pub(super) fn snapshot(&self, now: Duration, wasm: &[u8]) -> Snapshot {
-        let mut symbols = Symbols::new(wasm);
+    pub(super) fn snapshot(&self, now: Duration, symbols: &Symbols) -> Snapshot {
         let backtrace = symbols.backtrace(&self.stack);
 
         let keys = self.wait.iter().flat_map(|wait| wait.on.keys());

@@ -1,9 +1,9 @@
 //! Paths that a guest keeps checking, and who made them: the story of a lock file that never goes away.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::mem::replace;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Provisions;
@@ -11,9 +11,13 @@ use crate::lock;
 use crate::record::{Maker, Polled};
 
 /// A guest polls for a few paths at most. Older ones make way.
-const MAX_PROBED: usize = 4;
-/// A path is being polled for once it has been checked in this many rounds.
+const MAX_PROBED: usize = 8;
+/// A path is being polled for once it has been checked in this many rounds, or this often with no wait between.
 const MIN_ROUNDS: u64 = 3;
+const MIN_BUSY_CHECKS: u64 = 1000;
+/// It no longer is after a pause this many times its longest, which allows for backing off, and the slack.
+const PAUSE_GROWTH: u32 = 4;
+const PAUSE_SLACK: Duration = Duration::from_secs(1);
 /// Each of the two generations of makers holds this many paths.
 const MAX_MADE: usize = 50_000;
 
@@ -22,20 +26,35 @@ const MAX_MADE: usize = 50_000;
 pub(crate) enum Touch {
     /// Looked at it or read it.
     Checked,
-    /// Failed to make or remove it.
+    /// Looked for it in vain.
+    Missed,
+    /// Failed to make it.
     Refused,
     Made,
+    /// Opened it in a way that makes it only if it is missing.
+    Ensured,
     Removed,
+    /// Failed to remove it.
+    Left,
 }
 
 impl Touch {
-    /// A change that did not work is a refusal.
+    /// What became of an attempt at this.
     pub(crate) fn if_it(self, worked: bool) -> Self {
-        if worked || self == Self::Checked { self } else { Self::Refused }
+        match self {
+            Self::Checked if !worked => Self::Missed,
+            Self::Made | Self::Ensured if !worked => Self::Refused,
+            Self::Removed if !worked => Self::Left,
+            _ => self,
+        }
     }
 
-    pub(crate) fn of_open(creating: bool, worked: bool) -> Self {
-        if creating { Self::Made.if_it(worked) } else { Self::Checked }
+    pub(crate) fn of_open(create: bool, exclusive: bool) -> Self {
+        match (create, exclusive) {
+            (false, _) => Self::Checked,
+            (true, false) => Self::Ensured,
+            (true, true) => Self::Made,
+        }
     }
 }
 
@@ -44,7 +63,7 @@ impl Touch {
 struct Identity {
     guest: Arc<str>,
     life: u32,
-    ended: AtomicBool,
+    ended: OnceLock<Duration>,
 }
 
 /// Who made each of a run's recent files, by its path on the host.
@@ -55,6 +74,10 @@ pub(crate) struct Makers(Mutex<[HashMap<PathBuf, Made>; 2]>);
 type Made = (Arc<Identity>, Duration);
 
 impl Makers {
+    fn get(&self, path: &Path) -> Option<Made> {
+        lock(&self.0).iter().find_map(|made| made.get(path).cloned())
+    }
+
     fn set(&self, path: PathBuf, maker: Option<Made>) {
         let [newer, older] = &mut *lock(&self.0);
         older.remove(&path);
@@ -84,20 +107,20 @@ impl Neighbours {
         provisions: Arc<Provisions>,
         makers: Option<Arc<Makers>>,
     ) -> Self {
-        Self { identity: Arc::new(Identity { guest, life, ended: false.into() }), provisions, makers }
+        Self { identity: Arc::new(Identity { guest, life, ended: OnceLock::new() }), provisions, makers }
     }
 
-    pub(super) fn has_any(&self) -> bool {
-        self.makers.is_some()
+    pub(super) fn note_end(&self, now: Duration) {
+        self.identity.ended.get_or_init(|| now);
     }
 
-    pub(super) fn note_end(&self) {
-        self.identity.ended.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn note(&self, path: &str, made_at: Option<Duration>) {
-        if let (Some(makers), Some(path)) = (&self.makers, self.provisions.host_path(path)) {
-            makers.set(path, made_at.map(|at| (self.identity.clone(), at)));
+    pub(super) fn note(&self, path: &str, touch: Touch, now: Duration) {
+        if matches!(touch, Touch::Made | Touch::Ensured | Touch::Removed)
+            && let Some(makers) = &self.makers
+            && let Some(path) = self.provisions.host_path(path)
+            && (touch != Touch::Ensured || makers.get(&path).is_none())
+        {
+            makers.set(path, (touch != Touch::Removed).then(|| (self.identity.clone(), now)));
         }
     }
 
@@ -107,15 +130,12 @@ impl Neighbours {
         else {
             return Maker::Missing;
         };
-        let known = self
-            .makers
-            .as_ref()
-            .and_then(|makers| lock(&makers.0).iter().find_map(|made| made.get(&path).cloned()));
-        match known {
+        match self.makers.as_ref().and_then(|makers| makers.get(&path)) {
             Some((maker, at)) => Maker::Guest {
                 guest: maker.guest.clone(),
                 life: maker.life,
-                alive: !maker.ended.load(Ordering::Relaxed),
+                // One that the same stroke kills, as at the horizon, was alive throughout the wait.
+                dead_for: maker.ended.get().filter(|ended| **ended < now).map(|ended| now - *ended),
                 age: now.saturating_sub(at),
             },
             None if age > now => Maker::BeforeTheRun { age },
@@ -124,7 +144,7 @@ impl Neighbours {
     }
 }
 
-pub(crate) type AgeOf<'a> = &'a dyn Fn(&std::path::Path) -> Option<Duration>;
+pub(crate) type AgeOf<'a> = &'a dyn Fn(&Path) -> Option<Duration>;
 
 /// The paths that a life has checked lately. A round is the stretch between two of its waits.
 #[derive(Debug, Default)]
@@ -136,9 +156,26 @@ pub(super) struct Probes {
 #[derive(Debug)]
 struct Probe {
     path: Arc<str>,
+    /// Whether the path was there. Once that changes, the guest has what it was waiting for.
+    found: bool,
     since: Duration,
+    latest: Duration,
+    longest_pause: Duration,
+    checks: u64,
     rounds: u64,
     last_round: u64,
+}
+
+impl Probe {
+    fn new(path: Arc<str>, found: bool, now: Duration, last_round: u64) -> Self {
+        let longest_pause = Duration::ZERO;
+        Self { path, found, since: now, latest: now, longest_pause, checks: 0, rounds: 1, last_round }
+    }
+
+    fn is_polling(&self, now: Duration) -> bool {
+        (self.rounds >= MIN_ROUNDS || self.checks >= MIN_BUSY_CHECKS)
+            && now.saturating_sub(self.latest) <= self.longest_pause * PAUSE_GROWTH + PAUSE_SLACK
+    }
 }
 
 impl Probes {
@@ -146,37 +183,40 @@ impl Probes {
         self.round += 1;
     }
 
-    /// A refusal counts as a round by itself, since a guest may retry without waiting.
-    pub(super) fn check(&mut self, path: Arc<str>, now: Duration, refused: bool) {
-        let round = self.round;
-        let mut probe = self.take(&path).unwrap_or(Probe { path, since: now, rounds: 1, last_round: round });
-        probe.rounds += u64::from(std::mem::replace(&mut probe.last_round, round) != round || refused);
+    pub(super) fn note(&mut self, path: Arc<str>, touch: Touch, now: Duration) {
+        match touch {
+            Touch::Checked | Touch::Refused => self.check(path, true, now),
+            Touch::Missed => self.check(path, false, now),
+            // A guest that changes a path is not waiting for it, nor for a folder that holds it.
+            Touch::Made | Touch::Ensured | Touch::Removed => {
+                self.recent.retain(|probe| !Path::new(&*path).starts_with(&*probe.path))
+            }
+            Touch::Left => {}
+        }
+    }
+
+    fn check(&mut self, path: Arc<str>, found: bool, now: Duration) {
+        let position = self.recent.iter().position(|probe| probe.path == path);
+        let known =
+            position.map(|position| self.recent.remove(position)).filter(|probe| probe.found == found);
+        let mut probe = known.unwrap_or_else(|| Probe::new(path, found, now, self.round));
+        probe.checks += 1;
+        probe.rounds += u64::from(replace(&mut probe.last_round, self.round) != self.round);
+        probe.longest_pause = probe.longest_pause.max(now.saturating_sub(replace(&mut probe.latest, now)));
         if self.recent.len() >= MAX_PROBED {
             self.recent.remove(0);
         }
         self.recent.push(probe);
     }
 
-    pub(super) fn forget(&mut self, path: &str) {
-        self.take(path);
-    }
-
-    fn take(&mut self, path: &str) -> Option<Probe> {
-        self.recent.iter().position(|probe| *probe.path == *path).map(|position| self.recent.remove(position))
-    }
-
     /// Those that it is still checking.
     pub(super) fn polled(&self, now: Duration, maker: impl Fn(&str) -> Maker) -> Vec<Polled> {
-        let current = self
-            .recent
-            .iter()
-            .filter(|probe| probe.rounds >= MIN_ROUNDS && self.round - probe.last_round <= MIN_ROUNDS);
-        let polled = |Probe { path, since, rounds, .. }: &Probe| Polled {
+        let polled = |Probe { path, since, checks, .. }: &Probe| Polled {
             path: path.clone(),
-            times: *rounds,
+            times: *checks,
             duration: now.saturating_sub(*since),
             maker: maker(path),
         };
-        current.map(polled).collect()
+        self.recent.iter().filter(|probe| probe.is_polling(now)).map(polled).collect()
     }
 }

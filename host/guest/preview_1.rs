@@ -124,7 +124,9 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
             let full_path = context.ledger().path(base as Key, &relative);
             let open = abi::path_open(wasi, memory, base, lookup, path, length, how, rights, inherited, flags, out);
             let errno = context.wait(Blockers::Path(full_path.clone()), open).await?;
-            touched(context, memory, (base, path, length), Touch::of_open(how & i32::from(Oflags::CREAT.bits()) != 0, errno == SUCCESS));
+            let has = |flag: Oflags| how & i32::from(flag.bits()) != 0;
+            let touch = Touch::of_open(has(Oflags::CREAT), has(Oflags::EXCL));
+            touched(context, memory, (base, path, length), touch.if_it(errno == SUCCESS));
             if errno == SUCCESS {
                 context.open(memory.read(GuestPtr::new(out as u32))?, Thing::File { path: full_path });
             }

@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::bindings::CommandPre;
 
 use super::inspect::LIFECYCLE;
 use super::load::{Compiled, once_each};
-use super::symbols::Stack;
+use super::symbols::{Stack, SymbolCache};
 use super::{Context, LoadError, Loader, Neighbours, Problem, Run, Source, Vitals};
 use crate::Signal;
 use crate::lifecycle::GuestId;
@@ -73,7 +73,7 @@ struct Killed;
 pub(crate) struct Program<T: 'static> {
     entry: Entry<T>,
     engine: Engine,
-    wasm: Arc<Vec<u8>>,
+    file: Arc<SymbolCache>,
     announces_ready: bool,
 }
 
@@ -107,7 +107,8 @@ impl<T: View> Program<T> {
         });
         let (entry, announces_ready) =
             linked.map_err(|problem| LoadError { path: source.path.clone(), problem })?;
-        Ok(Self { entry, engine: engine.clone(), wasm: source.wasm.clone(), announces_ready })
+        let file = Arc::new(SymbolCache::new(source.wasm.clone()));
+        Ok(Self { entry, engine: engine.clone(), file, announces_ready })
     }
 
     pub(crate) fn is_preview_1(&self) -> bool {
@@ -116,12 +117,12 @@ impl<T: View> Program<T> {
 
     /// Whether Go's compiler made it. That puts its build ID in the first section.
     pub(crate) fn is_go(&self) -> bool {
-        let first = wasmparser::Parser::new(0).parse_all(&self.wasm).nth(1);
+        let first = wasmparser::Parser::new(0).parse_all(&self.file.wasm).nth(1);
         matches!(first, Some(Ok(wasmparser::Payload::CustomSection(section))) if section.name() == "go:buildid")
     }
 
     pub(crate) fn new_vitals(&self, neighbours: Neighbours) -> Arc<Vitals> {
-        Arc::new(Vitals::new(self.wasm.clone(), neighbours))
+        Arc::new(Vitals::new(self.file.clone(), neighbours))
     }
 
     pub(crate) fn new_context(

@@ -6,17 +6,20 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
 use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
 use wasmtime::WasmBacktrace;
 
 use super::authorship::mark_libraries;
+use crate::lock;
 use crate::record::Frame;
 
 /// These are above what compilers make, and bound what a hostile file can put in a report.
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_INLINED: usize = 64;
+const MAX_KNOWN_CALLS: usize = 50_000;
 
 /// A guest's stack, innermost call first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,37 +57,57 @@ pub(super) fn hide_names(wasm: &[u8]) -> Vec<u8> {
     copy
 }
 
-/// Looks up stacks in one guest's file, reading no more of it than they need.
-pub(super) struct Symbols<'a> {
-    wasm: &'a [u8],
-    modules: OnceCell<Vec<CoreModule<'a>>>,
-    known: HashMap<Call, Vec<Frame>>,
+/// A guest's file, and the calls in it that have been looked up.
+///
+/// All its lives share this. Reading DWARF takes milliseconds and megabytes, and a thousand guests that
+/// end together would otherwise each do so.
+#[derive(Debug)]
+pub(super) struct SymbolCache {
+    pub(super) wasm: Arc<Vec<u8>>,
+    known: Mutex<HashMap<Call, Vec<Frame>>>,
 }
 
-impl<'a> Symbols<'a> {
-    pub(super) fn new(wasm: &'a [u8]) -> Self {
-        Self { wasm, modules: OnceCell::new(), known: HashMap::new() }
+impl SymbolCache {
+    pub(super) fn new(wasm: Arc<Vec<u8>>) -> Self {
+        Self { wasm, known: Mutex::default() }
     }
 
-    pub(super) fn backtrace(&mut self, stack: &Stack) -> Vec<Frame> {
-        let mut frames: Vec<_> = stack.0.iter().flat_map(|call| self.frames(*call).to_vec()).collect();
+    pub(super) fn symbols(&self) -> Symbols<'_> {
+        Symbols { cache: self, modules: OnceCell::new() }
+    }
+}
+
+/// Looks up stacks in one guest's file, reading no more of it than they need.
+pub(super) struct Symbols<'a> {
+    cache: &'a SymbolCache,
+    modules: OnceCell<Vec<CoreModule<'a>>>,
+}
+
+impl Symbols<'_> {
+    pub(super) fn backtrace(&self, stack: &Stack) -> Vec<Frame> {
+        let mut frames: Vec<_> = stack.0.iter().flat_map(|call| self.frames(*call)).collect();
         mark_libraries(&mut frames);
         frames
     }
 
     /// Whether an event loop was acting for itself, with none of the author's code under way.
-    pub(super) fn is_event_loops_own(&mut self, stack: &Stack) -> bool {
+    pub(super) fn is_event_loops_own(&self, stack: &Stack) -> bool {
         let backtrace = self.backtrace(stack);
         !backtrace.is_empty() && Frame::authors(&backtrace).is_none()
     }
 
-    fn frames(&mut self, call: Call) -> &[Frame] {
-        self.known.entry(call).or_insert_with(|| {
-            let modules = self.modules.get_or_init(|| core_modules(self.wasm));
+    fn frames(&self, call: Call) -> Vec<Frame> {
+        let look_up = || {
+            let modules = self.modules.get_or_init(|| core_modules(&self.cache.wasm));
             // A call that no module owns is in glue that Wasmtime generated.
             let module = modules.iter().find(|module| module.owns(call) && !module.is_glue());
             module.map(|module| module.frames(call)).unwrap_or_default()
-        })
+        };
+        let mut known = lock(&self.cache.known);
+        if known.len() >= MAX_KNOWN_CALLS {
+            known.clear();
+        }
+        known.entry(call).or_insert_with(look_up).clone()
     }
 }
 

@@ -48,7 +48,7 @@ pub(crate) struct Budget {
 /// What only the world knows about a life that has stopped.
 #[derive(Debug, Default)]
 pub(crate) struct Remains {
-    /// How the guest ended by itself. A kill that came first overterms it.
+    /// How the guest ended by itself. A kill that came first overrides it.
     pub(crate) cause: Option<Cause>,
     pub(crate) lost: Vec<String>,
     pub(crate) lost_count: u64,

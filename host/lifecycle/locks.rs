@@ -3,6 +3,7 @@
 //! A claim's ticket is its place in the queue and, once it is granted, its fencing token. The world
 //! issues tickets, since in the real one other processes queue for the same locks.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -96,7 +97,7 @@ impl Locks {
                     let mut cycle: Vec<_> = std::iter::successors(Some(ticket), earlier).collect();
                     cycle.reverse();
                     return Some(cycle);
-                } else if let std::collections::btree_map::Entry::Vacant(entry) = reached_by.entry(holder) {
+                } else if let Entry::Vacant(entry) = reached_by.entry(holder) {
                     entry.insert(ticket);
                     frontier.push(holder);
                 }
@@ -191,22 +192,39 @@ impl LocksNow<'_> {
 
     pub(crate) fn release(&mut self, ticket: Ticket, reason: Release) {
         self.locks.set_due(ticket, None);
-        let Some(Claim { name, guest, held, .. }) = self.locks.claims.remove(&ticket) else { return };
+        let Some(Claim { name, guest, held, outsider, .. }) = self.locks.claims.remove(&ticket) else {
+            return;
+        };
         self.locks.queues.remove(&(name.clone(), ticket));
         self.locks.by_guest.remove(&(guest, ticket));
         self.outbox.actions.push_back(Action::VoidTicket(ticket));
-        self.outbox
-            .actions
-            .extend(self.locks.first(&name).filter(|next| *next > ticket).map(Action::CheckTicket));
+        if let Some(next) = self.locks.first(&name).filter(|next| *next > ticket) {
+            // Whoever was ahead of this claim is ahead of the next, until the world says otherwise.
+            self.locks.claims.entry(next).and_modify(|next| next.outsider = outsider);
+            self.outbox.actions.push_back(Action::CheckTicket(next));
+        }
         if held {
             self.emit(guest, Kind::LockReleased { name, token: ticket, reason });
         }
     }
 
-    /// A guest that has ended gives up its places in queues at once, but its locks only once it is reaped.
-    pub(super) fn release_all(&mut self, guest: GuestId, held_too: bool) {
-        let tickets: Vec<_> =
-            self.locks.of_guest(guest).filter(|ticket| held_too || !self.locks.claims[ticket].held).collect();
+    /// How far each of a guest's claims has got.
+    pub(super) fn states(&self, guest: GuestId) -> BTreeMap<Ticket, LockState> {
+        self.locks.of_guest(guest).map(|ticket| (ticket, self.state(ticket))).collect()
+    }
+
+    /// A guest that has died stops waiting at once. Returns the [states](Self::states) from just before.
+    pub(super) fn leave_queues(&mut self, guest: GuestId) -> BTreeMap<Ticket, LockState> {
+        let states = self.states(guest);
+        for (ticket, _) in states.iter().filter(|(_, state)| matches!(state, LockState::Waiting { .. })) {
+            self.release(*ticket, Release::Ended);
+        }
+        states
+    }
+
+    /// The locks that it held pass on only now that it is reaped.
+    pub(super) fn release_all(&mut self, guest: GuestId) {
+        let tickets: Vec<_> = self.locks.of_guest(guest).collect();
         tickets.into_iter().for_each(|ticket| self.release(ticket, Release::Ended));
     }
 

@@ -7,6 +7,7 @@ mod life;
 mod listeners;
 mod locks;
 mod meter;
+mod order;
 mod restart;
 mod schedule;
 mod slot;

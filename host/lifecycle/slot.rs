@@ -1,14 +1,15 @@
 //! One guest's place in a run, across its lives.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::life::Terms;
 use super::restart::Backoff;
 use super::schedule::Schedule;
-use super::{GuestId, Life, Meter, earliest};
+use super::{Life, Meter, Ticket, earliest};
 use crate::Signal;
-use crate::record::Cause;
-use crate::scenario::Guest;
+use crate::record::{Cause, LockState};
+use crate::scenario::{Guest, Stimulus};
 
 #[derive(Debug)]
 pub(super) struct Slot {
@@ -17,13 +18,10 @@ pub(super) struct Slot {
     pub(super) schedule: Schedule,
     pub(super) backoff: Backoff,
     pub(super) stop_signal: Signal,
-    /// The guests that it starts after and is stopped before, and those that have it so.
-    pub(super) dependencies: Vec<GuestId>,
-    pub(super) dependents: Vec<GuestId>,
-    pub(super) dependencies_not_ready: usize,
-    pub(super) dependents_not_finished: usize,
     /// A stop of the whole run that is waiting for its dependents to finish.
-    pub(super) deferred_stop: Option<Signal>,
+    pub(super) deferred_stop: Option<Stimulus>,
+    /// Its claims on locks as they stood when it was killed, for the report of its ending.
+    pub(super) last_claims: BTreeMap<Ticket, LockState>,
     pub(super) on_agenda: Option<Duration>,
     pub(super) last: Option<LastLife>,
 }
@@ -49,19 +47,16 @@ pub(super) struct LastLife {
 }
 
 impl Slot {
-    pub(super) fn new(guest: &Guest, dependencies: Vec<GuestId>, schedule: Schedule, metered: bool) -> Self {
-        let (rules, start) = (guest.rules(), dependencies.is_empty().then_some(Duration::ZERO));
+    pub(super) fn new(guest: &Guest, may_start: bool, schedule: Schedule, metered: bool) -> Self {
+        let (rules, start) = (guest.rules(), may_start.then_some(Duration::ZERO));
         Self {
             life: Life::unborn(Terms::new(guest, metered)),
             stage: Stage::Starting { at: start },
             schedule,
             backoff: Backoff::new(rules),
             stop_signal: rules.stop_signal,
-            dependencies_not_ready: dependencies.len(),
-            dependencies,
-            dependents: Vec::new(),
-            dependents_not_finished: 0,
             deferred_stop: None,
+            last_claims: BTreeMap::new(),
             on_agenda: start,
             last: None,
         }

@@ -40,7 +40,7 @@ pub enum Release {
 pub struct Polled {
     /// The guest's path for it.
     pub path: Arc<str>,
-    /// How many times it has come back to it.
+    /// How many times it has checked.
     pub times: u64,
     /// For how long.
     #[serde(rename = "for_ns", with = "nanos")]
@@ -62,8 +62,9 @@ pub enum Maker {
         guest: Arc<str>,
         /// Which of its lives.
         life: u32,
-        /// Whether that life is still going on.
-        alive: bool,
+        /// The time since that life ended, unless it is still going on.
+        #[serde(rename = "dead_for_ns", with = "nanos::optional")]
+        dead_for: Option<Duration>,
         /// How long ago.
         #[serde(rename = "age_ns", with = "nanos")]
         age: Duration,

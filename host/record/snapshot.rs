@@ -1,5 +1,6 @@
 //! The answer to "why is it still running?".
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,17 @@ pub struct Snapshot {
     pub polling: Vec<Polled>,
     /// Signals that wait in its listeners.
     pub unread: Vec<Signal>,
+}
+
+impl Snapshot {
+    /// Fills in how far each claim has got, which only the supervisor knows. One that is not listed has expired.
+    pub(crate) fn describe_locks(&mut self, claims: &BTreeMap<u64, LockState>) {
+        for handle in &mut self.open {
+            if let Thing::Lock { ticket, state, .. } = &mut handle.thing {
+                *state = claims.get(ticket).cloned().unwrap_or_default();
+            }
+        }
+    }
 }
 
 /// A blocking call in progress.

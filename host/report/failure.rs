@@ -11,6 +11,7 @@ use crate::test::Failure;
 
 const MAX_DIFF_LINES: usize = 60;
 const MAX_LINE_BYTES: usize = 400;
+const CONTEXT_BYTES: usize = 30;
 /// After this, a diff is still right but may not be the shortest.
 const DIFF_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -20,23 +21,36 @@ impl Failure {
         let subject = Plain(&self.subject);
         if self.is_text {
             return format!(
-                "{subject} differs (- expected, + actual):\n{}",
-                diff(&self.expected, &self.actual)
+                "{subject} differs (- expected, + actual):\n{}{}",
+                diff(&self.expected, &self.actual),
+                distant_difference(&self.expected, &self.actual).unwrap_or_default()
             );
         }
         let mut actual = self.actual.lines().map(clipped);
         let mut text = format!(
             "{subject}: expected {}, but got {}\n",
             clipped(&self.expected),
-            actual.next().unwrap_or(Plain(""))
+            actual.next().unwrap_or_default()
         );
         text.extend(actual.map(|line| format!("    {line}\n")));
         text
     }
 }
 
-fn clipped(line: &str) -> Plain<'_> {
-    Plain(&line[..line.floor_char_boundary(MAX_LINE_BYTES)])
+fn clipped(line: &str) -> String {
+    let shown = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
+    format!("{}{}", Plain(shown), if shown.len() < line.len() { "…" } else { "" })
+}
+
+/// Shows the first difference if it is too far along its line for the diff to do so.
+fn distant_difference(expected: &str, actual: &str) -> Option<String> {
+    let common = expected.bytes().zip(actual.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
+    let common = &expected[..expected.floor_char_boundary(common)];
+    let column = common.rsplit('\n').next().filter(|line| line.len() + CONTEXT_BYTES > MAX_LINE_BYTES)?.len();
+    let from = common.floor_char_boundary(common.len() - CONTEXT_BYTES);
+    let [expected, actual] = [expected, actual]
+        .map(|text| Plain(&text[from..text.floor_char_boundary(common.len() + CONTEXT_BYTES)]));
+    Some(format!("  first after {column} bytes of that line:\n  - …{expected}\n  + …{actual}\n"))
 }
 
 fn diff(expected: &str, actual: &str) -> String {

@@ -3,6 +3,7 @@
 mod campaign;
 mod failure;
 mod terminal;
+mod why;
 pub(crate) mod words;
 
 pub use self::terminal::Terminal;

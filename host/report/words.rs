@@ -15,7 +15,8 @@ impl Display for Plain<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|character| {
             let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            match character.is_control() || reorders {
+            let breaks_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
+            match character.is_control() || reorders || breaks_xml {
                 true => character.escape_default().fmt(f),
                 false => f.write_char(character),
             }
@@ -82,20 +83,20 @@ pub(super) fn held_by(holder: Option<&str>) -> String {
 
 pub(super) fn polled(Polled { path, duration, maker, .. }: &Polled) -> String {
     let origin = match maker {
-        Maker::Missing => "does not exist".into(),
-        Maker::Guest { guest, life, alive, age } => {
-            let state = match (alive, life) {
-                (true, _) => format!("{} is still alive", Plain(guest)),
-                (false, life) => format!("{} is dead (life {life}), so nothing will remove it", Plain(guest)),
-            };
-            format!("{} made {} ago; {state}", Plain(guest), roughly(*age))
+        Maker::Missing => "it does not exist".into(),
+        Maker::Guest { guest, age, dead_for: None, .. } => {
+            format!("{} made it {} ago and is still alive", Plain(guest), roughly(*age))
         }
-        Maker::BeforeTheRun { age } => format!("was there before the run and is {} old", roughly(*age)),
+        Maker::Guest { guest, life, age, dead_for: Some(time) } => {
+            let (guest, age, time) = (Plain(guest), roughly(*age), roughly(*time));
+            format!("{guest} (life {life}) made it {age} ago and has been dead for {time}")
+        }
+        Maker::BeforeTheRun { age } => format!("it was there before the run and is {} old", roughly(*age)),
         Maker::Unknown { age } => {
-            format!("is {} old and was made by no other guest of this run", roughly(*age))
+            format!("it is {} old, and no other guest of this run made it", roughly(*age))
         }
     };
-    format!("For {} it has been polling {}, which {origin}.", roughly(*duration), Plain(path))
+    format!("Polling {} for {}: {origin}.", Plain(path), roughly(*duration))
 }
 
 pub(super) fn outcome(outcome: &Outcome) -> String {

@@ -16,7 +16,7 @@ use crate::record::Kind;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct OfRun {
-    /// The run's status. It must be 0 unless some status or cause is expected, here or of a guest.
+    /// The run's status. Without it, each guest must exit 0 unless its own status or cause is expected.
     pub status: Option<u8>,
     /// Things that happen in this order, with anything else in between.
     pub order: Vec<Step>,

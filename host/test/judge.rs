@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::record::{self, Ending, Event, Kind, Stream, request};
 use crate::scenario::expect::{Cause, Contents, OfGuest};
 use crate::scenario::{Scenario, Span};
-use crate::sim::disk::Disk;
+use crate::sim::disk::{Disk, InodeId};
 use crate::sim::folders::Seeded;
 
 /// Output past this is not kept, and any expectation about it fails.
@@ -99,11 +99,7 @@ impl<'a> Judge<'a> {
     pub(super) fn verdict(self, outcome: &Outcome, folders: &Seeded, disk: &Disk) -> Vec<Failure> {
         let Scenario { expect, guests, .. } = self.scenario;
         let mut failures = Failures { whose: "the run".into(), list: Vec::new() };
-        let minds_endings =
-            guests.iter().any(|guest| guest.expect.status.is_some() || guest.expect.cause.is_some());
-        if let Some(status) =
-            expect.status.or((!minds_endings).then_some(0)).filter(|status| *status != outcome.status)
-        {
+        if let Some(status) = expect.status.filter(|status| *status != outcome.status) {
             failures.add("status", status, describe(&outcome.cause));
         }
         failures.compare("answered requests", expect.answered_requests, self.answered);
@@ -119,7 +115,7 @@ impl<'a> Judge<'a> {
         for (index, guest) in guests.iter().enumerate() {
             failures.whose = guest.name();
             let seen = &self.guests[&failures.whose];
-            judge_ending(&guest.expect, seen, &mut failures);
+            judge_ending(&guest.expect, expect.status.is_none(), seen, &mut failures);
             judge_output(
                 "stdout",
                 guest.expect.stdout.as_deref(),
@@ -135,32 +131,21 @@ impl<'a> Judge<'a> {
                 &mut failures,
             );
             for (path, contents) in &guest.expect.files {
-                let place = folders.locate(index, path);
-                let exists = place.is_some_and(|(root, path)| disk.stat_at(root, path, false).is_ok());
-                let presence = |exists| if exists { "to be there" } else { "nothing" };
-                match (contents, place.and_then(|(root, path)| disk.read_file(root, path).ok())) {
-                    (Contents::Exists(expected), _) => {
-                        failures.compare(path, Some(presence(*expected)), presence(exists))
-                    }
-                    (Contents::Text(expected), Some(actual)) => {
-                        failures.compare_text(path, expected, &actual)
-                    }
-                    (Contents::Text(_), None) => {
-                        failures.add(path, "a file", if exists { "something else" } else { "nothing" })
-                    }
-                }
+                judge_file(path, contents, folders.locate(index, path), disk, &mut failures);
             }
         }
         failures.list
     }
 }
 
-fn judge_ending(expect: &OfGuest, seen: &Seen, failures: &mut Failures) {
+/// With `must_succeed`, a guest of which no other ending is expected has to exit 0.
+fn judge_ending(expect: &OfGuest, must_succeed: bool, seen: &Seen, failures: &mut Failures) {
     failures.compare("lives", expect.lives, seen.last.as_ref().map_or(0, |last| last.life));
     failures.compare("lost tasks", expect.lost_tasks, seen.lost_tasks);
     let cause = seen.last.as_ref().map(|last| &last.cause);
     let actual = cause.map_or("that it never started".into(), describe);
-    if let Some(status) = expect.status.filter(|status| Some(*status) != cause.map(record::Cause::status)) {
+    let status = expect.status.or((must_succeed && expect.cause.is_none() && cause.is_some()).then_some(0));
+    if let Some(status) = status.filter(|status| Some(*status) != cause.map(record::Cause::status)) {
         failures.add("status", status, &actual);
     }
     if let Some(expected) = expect.cause.filter(|expected| Some(*expected) != cause.map(kind_of)) {
@@ -190,6 +175,29 @@ fn judge_output(name: &str, whole: Option<&str>, pieces: &[String], output: &[u8
             tail => format!("a text that ends\n{}", &text[tail..]),
         };
         failures.add(name, format!("to contain {piece:?}"), actual);
+    }
+}
+
+fn judge_file(
+    path: &str,
+    expected: &Contents,
+    place: Option<(InodeId, &str)>,
+    disk: &Disk,
+    failures: &mut Failures,
+) {
+    let Some((root, relative)) = place else {
+        return failures.add(path, "a path in one of its folders", "one outside them");
+    };
+    let exists = disk.stat_at(root, relative, false).is_ok();
+    let presence = |exists| if exists { "something" } else { "nothing" };
+    match (expected, disk.read_file(root, relative)) {
+        (Contents::Exists(expected), _) => {
+            failures.compare(path, Some(presence(*expected)), presence(exists))
+        }
+        (Contents::Text(expected), Ok(actual)) => failures.compare_text(path, expected, &actual),
+        (Contents::Text(_), Err(_)) => {
+            failures.add(path, "a file", if exists { "something else" } else { "nothing" })
+        }
     }
 }
 

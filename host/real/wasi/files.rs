@@ -74,7 +74,8 @@ async fn open_at(
             files.open_at(borrow(&base), lookup, relative.clone(), how, access),
         )
         .await;
-    context.touched(base.rep(), &relative, Touch::of_open(how.contains(OpenFlags::CREATE), file.is_ok()));
+    let touch = Touch::of_open(how.contains(OpenFlags::CREATE), how.contains(OpenFlags::EXCLUSIVE));
+    context.touched(base.rep(), &relative, touch.if_it(file.is_ok()));
     Ok((answer(file.inspect(|file| context.open(file.rep(), Thing::File { path })))?,))
 }
 

@@ -102,7 +102,8 @@ fn define_handles<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<
             state.context.touched(
                 base.rep(),
                 &path,
-                Touch::of_open(how.contains(OpenFlags::CREATE), opened.is_ok()),
+                Touch::of_open(how.contains(OpenFlags::CREATE), how.contains(OpenFlags::EXCLUSIVE))
+                    .if_it(opened.is_ok()),
             );
             let path = opened.as_ref().ok().map(|opened| opened.path.clone());
             let file = state.push(opened.map(Arc::new))?;
