@@ -51,6 +51,7 @@ mod event_loop;
 mod future;
 pub mod http;
 mod inbox;
+mod lock;
 pub mod net;
 mod origin;
 pub mod process;
@@ -71,6 +72,7 @@ pub use self::errors::{Error, Failure, Result, on_error, on_task_error};
 pub use self::event_loop::{on_idle, run};
 pub use self::future::yield_now;
 pub use self::inbox::on_signal;
+pub use self::lock::{Lock, LockError, LockGuard};
 pub use self::registry::{Registration, Scoped};
 pub use self::shutdown::{Cause, Ending, after_signal, fail, is_stopping, stop, stopping, until_stopping};
 pub use self::signal::{Signal, Signals};
@@ -83,7 +85,7 @@ mod bindings {
         with: { "wasi:io/poll@0.2.0": wasip2::io::poll },
     });
 
-    pub(crate) use winddown::lifecycle::{checks, process, signals, work};
+    pub(crate) use winddown::lifecycle::{checks, locks, process, signals, work};
 }
 
 /// Writes a line to standard error. `eprintln!` would panic if it is closed, and so skip the cleanup.
