@@ -12,6 +12,7 @@ mod kills;
 mod library;
 mod lifecycle;
 mod limits;
+mod locks;
 #[cfg(unix)]
 mod os_signals;
 mod records;
@@ -19,5 +20,7 @@ mod restarts;
 mod scenarios;
 mod sdk;
 mod sim;
+mod supervision;
 mod support;
+mod testing;
 mod wit;

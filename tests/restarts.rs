@@ -6,14 +6,6 @@ use winddown::record::Kind;
 
 use crate::support::{Ran, in_each_world};
 
-fn delays_in_milliseconds(ran: &Ran) -> Vec<u128> {
-    let delays = ran.events.iter().filter_map(|event| match event.kind {
-        Kind::Restarting { delay } => Some(delay.as_millis()),
-        _ => None,
-    });
-    delays.collect()
-}
-
 fn statuses(ran: &Ran) -> Vec<u8> {
     ran.endings().map(|ending| ending.status).collect()
 }
@@ -39,7 +31,7 @@ fn the_policy_decides_which_endings_are_followed() {
 fn the_delay_doubles_to_its_cap_and_a_crash_loop_is_given_up() {
     let flags = "--restart always --restart-delay 5ms --max-restart-delay 30ms --restart-reset 1h";
     for ran in in_each_world(&format!("probe exit=3 {flags}")) {
-        assert_eq!(delays_in_milliseconds(&ran), [5, 10, 20, 30, 30]);
+        assert_eq!(ran.restart_delays_in_milliseconds(), [5, 10, 20, 30, 30]);
         let last = ran.events.last().unwrap();
         assert_eq!((ran.status(), &last.kind), (3, &Kind::CrashLoop { restarts: 5 }));
         assert!(last.at >= Duration::from_millis(95), "{ran:#?}");
@@ -50,7 +42,7 @@ fn the_delay_doubles_to_its_cap_and_a_crash_loop_is_given_up() {
 fn a_long_life_resets_the_delay_and_the_count() {
     let flags = "--restart always --restart-delay 50ms --restart-reset 10ms --max-restarts 1";
     for ran in in_each_world(&format!("plain sleep=20 {flags} --send TERM@ready+2s")) {
-        let delays = delays_in_milliseconds(&ran);
+        let delays = ran.restart_delays_in_milliseconds();
         assert!(delays.len() > 1 && delays.iter().all(|delay| *delay == 50), "{delays:?}");
     }
 }

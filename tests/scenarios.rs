@@ -5,25 +5,10 @@ mod mistakes;
 use std::fs;
 use std::net::TcpListener;
 
-use tempfile::TempDir;
 use winddown::record::Kind;
 use winddown::record::request::Outcome;
 
-use crate::support::{Ran, WORLDS, example, guest, record, winddown};
-
-/// A folder that holds `plan/run.toml`. In its text, `PLAIN` and `PROBE` are the paths of those guests.
-fn written(text: &str) -> TempDir {
-    let top = tempfile::tempdir().unwrap();
-    fs::create_dir(top.path().join("plan")).unwrap();
-    let path = |name| format!("'{}'", guest(name).display());
-    let text = text.replace("PLAIN", &path("plain")).replace("PROBE", &path("probe"));
-    fs::write(top.path().join("plan/run.toml"), text).unwrap();
-    top
-}
-
-fn play(top: &TempDir, flags: &str) -> Ran {
-    record(winddown().current_dir(top).args(["run", "plan/run.toml"]).args(flags.split_whitespace()))
-}
+use crate::support::{Ran, WORLDS, example, guest, play, record, winddown, written};
 
 /// Plays a scenario in which `PORT` is a free port, with another if that one is taken meanwhile.
 fn play_on_a_port(text: &str, flags: &str) -> Ran {

@@ -3,6 +3,7 @@
 mod http;
 #[cfg(unix)]
 mod load;
+mod locks;
 mod model;
 mod node;
 mod reports;

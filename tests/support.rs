@@ -1,6 +1,7 @@
 //! Runs the binary as a user would, and reads back its record.
 
 mod live;
+mod scenario;
 
 use std::fs::{self, File};
 use std::io::BufReader;
@@ -10,6 +11,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use winddown::record::{Ending, Event, Kind, Reader};
 
 pub use self::live::Live;
+pub use self::scenario::{assert_passes, play, playing, test, written};
 
 /// The flags that choose each world in which the lifecycle rules must hold.
 pub const WORLDS: &[&str] = &["", "--sim"];
@@ -151,6 +153,14 @@ impl Ran {
 
     pub fn has(&self, kind: &Kind) -> bool {
         self.events.iter().any(|event| event.kind == *kind)
+    }
+
+    pub fn restart_delays_in_milliseconds(&self) -> Vec<u128> {
+        let delays = self.events.iter().filter_map(|event| match event.kind {
+            Kind::Restarting { delay } => Some(delay.as_millis()),
+            _ => None,
+        });
+        delays.collect()
     }
 
     pub fn endings(&self) -> impl Iterator<Item = &Ending> {

@@ -2,8 +2,7 @@
 
 use winddown::scenario::Scenario;
 
-use super::{play, written};
-use crate::support::{WORLDS, winddown};
+use crate::support::{WORLDS, play, winddown, written};
 
 const GOOD: &str = "[[guest]]\npath = PROBE\nargs = [\"say=ran\"]\n";
 
@@ -76,8 +75,13 @@ fn what_needs_the_simulator_is_refused_without_it() {
 fn the_schema_and_the_manual_name_every_key() {
     let schema: serde_json::Value =
         serde_json::from_slice(&winddown().arg("schema").output().unwrap().stdout).unwrap();
-    let manual = [include_str!("../../docs/scenarios.md"), include_str!("../../docs/peers.md")].concat();
-    let tables = ["Guest", "Client", "Server"].map(|table| &schema["$defs"][table]);
+    let manual = [
+        include_str!("../../docs/scenarios.md"),
+        include_str!("../../docs/peers.md"),
+        include_str!("../../docs/testing.md"),
+    ]
+    .concat();
+    let tables = ["Guest", "Client", "Server", "OfRun", "OfGuest"].map(|table| &schema["$defs"][table]);
     for table in tables.into_iter().chain([&schema]) {
         assert_eq!(table["additionalProperties"], false);
         for key in table["properties"].as_object().unwrap().keys() {

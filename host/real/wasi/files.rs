@@ -6,7 +6,7 @@ use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorFlags, DescriptorStat, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
+    DescriptorFlags, DescriptorStat, ErrorCode, HostDescriptor, MetadataHashValue, OpenFlags, PathFlags,
 };
 
 use super::{Real, answer};
@@ -31,6 +31,7 @@ pub(super) fn define<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()
     files.resource::<Descriptor>("descriptor", delete)?;
     files.blocking("[method]descriptor.open-at", open_at)?;
     files.blocking("[method]descriptor.stat-at", stat_at)?;
+    files.blocking("[method]descriptor.metadata-hash-at", metadata_hash_at)?;
     files.blocking("[method]descriptor.create-directory-at", create_directory_at)?;
     files.blocking("[method]descriptor.link-at", link_at)?;
     files.blocking("[method]descriptor.symlink-at", symlink_at)?;
@@ -113,6 +114,8 @@ macro_rules! touch_paths {
 
 touch_paths! {
     stat_at(base: File, lookup: PathFlags, path: String) -> DescriptorStat, Checked(base, path);
+    // wasi-libc's `stat` asks for this first, and goes no further if the path is missing.
+    metadata_hash_at(base: File, lookup: PathFlags, path: String) -> MetadataHashValue, Checked(base, path);
     create_directory_at(base: File, path: String) -> (), Made(base, path);
     link_at(base: File, lookup: PathFlags, path: String, to: File, new_path: String) -> (), Made(to, new_path);
     symlink_at(base: File, target: String, path: String) -> (), Made(base, path);

@@ -182,7 +182,8 @@ fn define_names<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()
         Ok(state.touched(&base, &path, Touch::Checked, stat).map(metadata))
     })?;
     method(types, "metadata-hash-at", |state, (base, lookup, path): (File, PathFlags, String)| {
-        Ok(state.file(&base)?.stat_at(&path, follows(lookup)).map(identity))
+        let stat = state.file(&base)?.stat_at(&path, follows(lookup));
+        Ok(state.touched(&base, &path, Touch::Checked, stat).map(identity))
     })?;
     method(types, "set-times-at", |state, (base, lookup, path, accessed, modified): (File, PathFlags, String, NewTimestamp, NewTimestamp)| {
         Ok(set_times(state.file(&base)?, Some((&path, follows(lookup))), accessed, modified))
