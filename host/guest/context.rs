@@ -130,6 +130,8 @@ pub(crate) struct Context {
     notices: HashSet<String>,
     pub(super) tasks_started: u64,
     pub(super) claims: usize,
+    /// How many calls it has made that can block.
+    pub(crate) waits: u64,
     pub(super) http: super::http::Denied,
 }
 
@@ -154,6 +156,7 @@ impl Context {
             notices: HashSet::new(),
             tasks_started: 0,
             claims: 0,
+            waits: 0,
             http: super::http::Denied::default(),
         }
     }
@@ -259,6 +262,7 @@ impl Context {
 
     /// Awaits a blocking call. If the guest is killed meanwhile, the ledger still says what it was waiting for.
     pub(crate) async fn wait<R>(&mut self, on: Blockers, call: impl Future<Output = R>) -> R {
+        self.waits += 1;
         let now = self.now();
         if self.ledger().begin_wait(on, now) {
             self.settle_in();

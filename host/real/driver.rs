@@ -11,6 +11,7 @@ use wasmtime::Engine;
 use super::crowd::{Crowd, Progress};
 use super::life::{Launcher, Remote, age_of};
 use super::tickets::Tickets;
+use super::turns::Turns;
 use crate::guest::Run;
 use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Event, Kind};
@@ -38,6 +39,7 @@ pub(super) struct Driver {
     /// How many guests are on a core. With none, the epoch stands still, so an idle run costs nothing.
     computing: AtomicUsize,
     ticking: AtomicBool,
+    pub(super) turns: Turns,
 }
 
 struct State {
@@ -81,6 +83,7 @@ impl Driver {
             end: Condvar::new(),
             computing: AtomicUsize::new(0),
             ticking: AtomicBool::new(false),
+            turns: Turns::new(),
         });
         crowd.map(|crowd| driver.seat(crowd)).transpose()?;
         driver.act(Supervisor::tick);
@@ -226,7 +229,7 @@ impl Driver {
             }
             // Cleared before the count is read, so a guest that starts in between sees it and wakes us.
             self.ticking.store(false, SeqCst);
-            let tick = (self.computing.load(SeqCst) > 0).then(|| {
+            let tick = (self.computing.load(SeqCst) > 0 || self.turns.are_used_up()).then(|| {
                 self.ticking.store(true, SeqCst);
                 self.now() + TICK
             });
@@ -235,6 +238,7 @@ impl Driver {
             state = self.timer.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
             if tick.is_some() {
                 self.engine.increment_epoch();
+                self.turns.tick();
             }
         }
     }

@@ -10,6 +10,7 @@ use wasmtime::{Store, UpdateDeadline};
 
 use super::driver::Driver;
 use super::outlet::Outlets;
+use super::turns::Streak;
 use super::wasi::Real;
 use crate::Error;
 use crate::guest::{Makers, Neighbours, Program, Provisions, Run, State, Vitals};
@@ -67,10 +68,7 @@ impl Launcher {
                 .program
                 .new_store(State { context, world: Real::new(self, driver, guest)? })
                 .map_err(Error::Host)?;
-            store.set_epoch_deadline(1);
-            store.epoch_deadline_callback(|_| {
-                Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-            });
+            yield_at_each_tick(&mut store, driver.clone());
 
             let cause = self.run_until_killed(&mut store, driver, remote).await;
             let stopped = driver.now();
@@ -108,6 +106,21 @@ impl Launcher {
         })
         .await
     }
+}
+
+fn yield_at_each_tick(store: &mut Store<State<Real>>, driver: Arc<Driver>) {
+    let mut streak = Streak::default();
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |store| {
+        let driver = streak.needs_turn(store.data().context.waits).then(|| driver.clone());
+        let pause = async move {
+            tokio::task::yield_now().await;
+            if let Some(driver) = driver {
+                driver.turns.take().await;
+            }
+        };
+        Ok(UpdateDeadline::YieldCustom(1, Box::pin(pause)))
+    });
 }
 
 /// The time since a file was last changed, if it is there.

@@ -9,6 +9,7 @@ mod life;
 mod outlet;
 pub(crate) mod peers;
 mod tickets;
+mod turns;
 mod wasi;
 
 use std::sync::Arc;
