@@ -1,12 +1,14 @@
 //! How well the real world keeps its promises about time.
 //!
 //! `cargo bench --bench real` measures everything. Name parts after `--` to measure only those:
-//! `kill`, `wake`, `start`, `idle`, `tracking`. Comparisons need the Wasmtime 48 CLI, in `WASMTIME` or
-//! on the `PATH`.
+//! `kill`, `wake`, `start`, `idle`, `tracking`, `scale`. Comparisons need the Wasmtime 48 CLI, in
+//! `WASMTIME` or on the `PATH`.
 
 mod latency;
 #[cfg(target_os = "linux")]
 mod process;
+#[cfg(target_os = "linux")]
+mod scale;
 mod stock;
 #[path = "../support/mod.rs"]
 mod support;
@@ -23,6 +25,7 @@ fn main() -> wasmtime::Result<()> {
         ("idle", process::idle),
         ("start", throughput::start),
         ("tracking", throughput::tracking),
+        ("scale", scale::measure),
     ];
     parts.into_iter().filter(|(name, _)| support::is_selected(name)).for_each(|(_, measure)| measure());
     Ok(())
@@ -38,5 +41,12 @@ mod process {
 
     pub fn idle() {
         not_measured("idle CPU", "it needs Linux");
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod scale {
+    pub fn measure() {
+        crate::support::not_measured("a thousand guests", "it needs Linux");
     }
 }
