@@ -11,7 +11,7 @@ use wasmtime::Engine;
 use super::crowd::{Crowd, Progress};
 use super::life::{Launcher, Remote, age_of};
 use super::tickets::Tickets;
-use super::turns::Turns;
+use super::turns::{Turns, lock_unqueued};
 use crate::guest::Run;
 use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Event, Kind};
@@ -124,7 +124,15 @@ impl Driver {
 
     /// Lets the supervisor act, and carries out what it decides.
     fn act(&self, act: impl FnOnce(&mut Supervisor, Duration)) {
-        let mut state = lock(&self.state);
+        self.act_with(lock(&self.state), act);
+    }
+
+    /// The same, on a guest's own thread.
+    fn act_for_guest(&self, act: impl FnOnce(&mut Supervisor, Duration)) {
+        self.act_with(lock_unqueued(&self.state), act);
+    }
+
+    fn act_with(&self, mut state: MutexGuard<'_, State>, act: impl FnOnce(&mut Supervisor, Duration)) {
         act(&mut state.supervisor, self.now());
         self.dispatch(&mut state);
     }
@@ -195,7 +203,7 @@ impl Driver {
         state.remotes[guest] = Some(remote.clone());
         let live = move || {
             let lived = driver.launchers[guest].live(guest, &driver, &remote);
-            let mut state = lock(&driver.state);
+            let mut state = lock_unqueued(&driver.state);
             driver.reap(&mut state, guest, lived);
             driver.dispatch(&mut state);
         };
@@ -247,7 +255,7 @@ impl Driver {
     pub(super) fn computing<R>(&self, poll: impl FnOnce() -> R) -> R {
         self.computing.fetch_add(1, SeqCst);
         if !self.ticking.swap(true, SeqCst) {
-            let _in_step_with_the_timer = lock(&self.state);
+            let _in_step_with_the_timer = lock_unqueued(&self.state);
             self.timer.notify_one();
         }
         let result = poll();
@@ -256,7 +264,7 @@ impl Driver {
     }
 
     pub(super) fn burned(&self, guest: GuestId, fuel: u64) {
-        self.act(|supervisor, now| {
+        self.act_for_guest(|supervisor, now| {
             supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
             // Here and not on the timer thread, so that the guest gets no further than this slice.
             if supervisor.next_due().is_some_and(|due| due <= now) {
@@ -266,7 +274,7 @@ impl Driver {
     }
 
     pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
-        self.act(|supervisor, _| supervisor.ended(guest, stopped, remains));
+        self.act_for_guest(|supervisor, _| supervisor.ended(guest, stopped, remains));
     }
 
     pub(super) fn apply(&self, stimulus: Stimulus) {
@@ -315,11 +323,11 @@ impl Run for Driver {
     }
 
     fn supervise(&self, guest: GuestId, act: &mut dyn FnMut(&mut Supervisor, Duration)) {
-        let mut state = self.wait_until(&self.room, |State { supervisor, .. }| {
-            !supervisor.outbox.is_full() || !supervisor.life(guest).is_alive()
-        });
-        act(&mut state.supervisor, self.now());
-        self.dispatch(&mut state);
+        let must_wait = |State { supervisor, .. }: &mut State| {
+            supervisor.outbox.is_full() && supervisor.life(guest).is_alive()
+        };
+        let state = self.room.wait_while(lock_unqueued(&self.state), must_wait);
+        self.act_with(state.unwrap_or_else(PoisonError::into_inner), act);
     }
 
     fn take_ticket(&self, guest: GuestId, name: &str) -> wasmtime::Result<Ticket> {

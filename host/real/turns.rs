@@ -1,10 +1,9 @@
-//! Guests that only compute take turns, so that a crowd of them cannot starve the rest.
-//!
-//! Left to the OS, a hundred spinning threads stand before each thread that wakes, and so before every
-//! handover of a mutex. A drain is a long chain of those.
+//! How a crowd of guests shares the cores and the supervisor, so that those that spin cannot starve the rest.
 
 use std::num::NonZeroUsize;
+use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::thread;
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
@@ -12,7 +11,32 @@ use tokio::sync::Semaphore;
 const TURNS_PER_CORE: usize = 2;
 /// A guest that is interrupted this often with no wait in between is only computing.
 const FREE_SLICES: u32 = 3;
+/// A mutex that is taken is tried again at once this often, and then after pauses that double.
+const YIELDS: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_micros(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
+/// Locks a mutex without joining its queue.
+///
+/// A queue moves one thread at a time, and each has to win a core from the guests that spin before the next
+/// is woken. A thousand guests in it would take seconds, with the thread that keeps their deadlines behind them.
+pub(super) fn lock_unqueued<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    let (mut yields, mut pause) = (0..YIELDS, FIRST_PAUSE);
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return guard,
+            Err(TryLockError::Poisoned(poisoned)) => return poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) if yields.next().is_some() => thread::yield_now(),
+            Err(TryLockError::WouldBlock) => {
+                thread::sleep(pause);
+                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+        }
+    }
+}
+
+/// Guests that only compute take turns, once there are more of them than the cores can run.
+///
 /// A turn lasts until the next tick and is never given back, so a guest that is stuck in one holds up nobody.
 pub(super) struct Turns {
     left: Semaphore,
