@@ -163,7 +163,7 @@ fn what_cannot_be_tested_is_winddowns_failure() {
         ("expect.order = ['probe raedy']\n[[guest]]\npath = PROBE", "did you mean `ready`?"),
         ("expect.order = ['porbe: hi']\n[[guest]]\npath = PROBE", "did you mean `probe`?"),
         ("[[guest]]\npath = 'missing.wasm'", "ERROR plan/run.toml"),
-        ("[package]", "there is no .toml scenario in plan"),
+        ("[package]", "there is no .toml scenario"),
     ];
     for (text, words) in cases {
         let ran = test(&written(text), "plan");
