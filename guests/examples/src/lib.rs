@@ -6,4 +6,4 @@ wit_bindgen::generate!({
     with: { "wasi:io/poll@0.2.0": wasip2::io::poll },
 });
 
-pub use winddown::lifecycle::{checks, process, signals, work};
+pub use winddown::lifecycle::{checks, locks, process, signals, work};
