@@ -91,9 +91,8 @@ impl Baseline {
             let other = this_way(&History { disk: beginning.disk, elapsed: A_YEAR, ..after.clone() })?;
             (temporary, results) = classify(stage, &ran, &restart, &other);
             let changes_nothing =
-                |again: &Ran| again.succeeded() && again.left().fingerprint() == ran.left().fingerprint();
-            is_idempotent = !is_endless
-                && ran.succeeded()
+                |again: &Ran| again.ended_well() && again.left().fingerprint() == ran.left().fingerprint();
+            is_idempotent = ran.ended_well()
                 && changes_nothing(&restart)
                 && changes_nothing(&this_way(&History { elapsed: A_YEAR, ..after })?);
         }
@@ -172,7 +171,7 @@ fn classify(stage: &Stage, ran: &Ran, restart: &Ran, other: &Ran) -> Classes {
                 is_sequential: !file.updated_in_place,
             };
             results.insert(path.clone(), outcome);
-        } else if file.made
+        } else if file.maker.is_some()
             && [stage.seed_disk(), ran.left()].iter().all(|disk| stage.stat(disk, guest, path).is_none())
         {
             temporary.insert(path.clone(), Temporary { guest, is_random: other.files().get(path).is_none() });

@@ -18,8 +18,8 @@ pub(super) struct Biographies(BTreeMap<Arc<str>, Biography>);
 pub(super) struct Biography {
     /// The guest whose path it is.
     pub(super) guest: GuestId,
-    /// Something was put there that was not there before.
-    pub(super) made: bool,
+    /// The last guest to put something there that was not there before.
+    pub(super) maker: Option<GuestId>,
     pub(super) changed: bool,
     /// The guest looked for what it held before changing it.
     pub(super) read_first: bool,
@@ -33,7 +33,8 @@ pub(super) struct Biography {
     /// When the guest began to write over a version that it had completed.
     pub(super) first_rewritten: Option<usize>,
     pub(super) write_failed: bool,
-    /// An injected error struck the guest's attempt to remove it.
+    pub(super) sync_failed: bool,
+    /// An injected error struck the guest's attempt to remove it, to rename it away, or to look at it first.
     pub(super) removal_failed: bool,
 }
 
@@ -79,10 +80,10 @@ impl Biographies {
             this.follow(used, step.guest, step.call.is_some() || exited, &mut writings);
         }
         for event in &ran.events {
-            if let Kind::IoFailed { operation, path, .. } = &event.kind
-                && (operation == "remove" || operation == "list")
-            {
-                this.0.entry(path.clone()).or_default().removal_failed = true;
+            if let Kind::IoFailed { operation, path, .. } = &event.kind {
+                let file = this.0.entry(path.clone()).or_default();
+                file.sync_failed |= operation == "sync";
+                file.removal_failed |= matches!(&**operation, "remove" | "rename" | "list" | "open" | "read");
             }
         }
         this
@@ -115,12 +116,12 @@ impl Biographies {
             }
             FileAction::Made => {
                 let file = self.at(path, guest);
-                (file.made, file.changed) = (true, true);
+                (file.maker, file.changed) = (Some(guest), true);
             }
             FileAction::Removed => self.at(path, guest).changed = true,
             FileAction::OpenedToWrite { inode, created, size } => {
                 let (file, began_empty) = (self.at(path, guest), *size == 0);
-                file.made |= created;
+                file.maker = created.then_some(guest).or(file.maker);
                 if began_empty {
                     file.begin_again(*step);
                 }
@@ -142,7 +143,7 @@ impl Biographies {
                 self.at(path, guest).changed = true;
                 let file = self.at(to, guest);
                 file.begin_again(*step);
-                (file.made, file.renamed_into_place) = (true, true);
+                (file.maker, file.renamed_into_place) = (Some(guest), true);
                 match writings.get_mut(inode) {
                     Some(writing) if writing.is_open => {
                         (writing.path, writing.renamed_as) = (to.clone(), Some((*contents, *step)))

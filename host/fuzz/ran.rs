@@ -112,6 +112,30 @@ impl Ran {
         self.cause == Cause::Exit { code: 0 }
     }
 
+    /// Whether it succeeded, or died of the closing stop, which is no failure.
+    pub(super) fn ended_well(&self) -> bool {
+        self.succeeded() || (self.closing().is_some() && self.ended_by_a_stop())
+    }
+
+    /// Whether it succeeded, or heard one request to stop and then ended as that signal would have ended it.
+    pub(super) fn ended_in_order(&self) -> bool {
+        let stops = self.events.iter().filter_map(|event| match event.kind {
+            Kind::Signal { signal, heard } if signal.is_stop() => Some(heard),
+            _ => None,
+        });
+        match stops.collect::<Vec<_>>()[..] {
+            [] => self.succeeded(),
+            [heard] => heard && (self.succeeded() || self.ended_by_a_stop()),
+            // A second signal may force an exit.
+            _ => false,
+        }
+    }
+
+    fn ended_by_a_stop(&self) -> bool {
+        let status = self.cause.status();
+        self.has(|kind| matches!(kind, Kind::Signal { signal, .. } if signal.is_stop() && signal.status() == status))
+    }
+
     pub(super) fn requests(&self) -> impl Iterator<Item = (usize, &request::Ended)> {
         self.events.iter().enumerate().filter_map(|(index, event)| match &event.kind {
             Kind::RequestEnded(request) => Some((index, request)),

@@ -161,6 +161,7 @@ impl Stage {
         cut: Option<(usize, Cause)>,
         disk: Disk,
     ) -> History {
+        let ended_in_order = cut.is_none() && ran.ended_in_order();
         let (steps, cause) = cut.unwrap_or_else(|| (ran.trace.steps.len(), ran.cause.clone()));
         let (events, time) = ran
             .trace
@@ -177,7 +178,7 @@ impl Stage {
                 .pasts
                 .iter()
                 .cloned()
-                .chain([Past { cause, files: ran.files().clone(), steps }])
+                .chain([Past { cause, ended_in_order, files: ran.files().clone(), steps }])
                 .collect(),
             stdout: if history.stdout.is_empty() {
                 stdout

@@ -103,6 +103,8 @@ pub(super) struct History {
 #[derive(Clone, Debug)]
 pub(super) struct Past {
     pub(super) cause: Cause,
+    /// It ran to an end of the guest's own choosing, and that was no failure.
+    pub(super) ended_in_order: bool,
     pub(super) files: Arc<Biographies>,
     /// How many of its steps took place. `files` may tell of later ones.
     pub(super) steps: usize,
@@ -125,7 +127,7 @@ impl History {
     /// Whether every act ended in order, with nothing but signals to disturb it.
     pub(super) fn stopped_cleanly(&self) -> bool {
         self.story.faults().all(|fault| fault.family() == Family::Signal)
-            && self.pasts.iter().all(|past| past.cause == Cause::Exit { code: 0 })
+            && self.pasts.iter().all(|past| past.ended_in_order)
     }
 
     /// Equal for histories after which a restart would go, and be judged, the same.

@@ -2,6 +2,7 @@
 
 use super::{Case, Kind, Suspect};
 use crate::fuzz::ran::{Ran, is_answered_below};
+use crate::record::request::Outcome;
 use crate::record::{self, Cause};
 use crate::report::words;
 
@@ -23,13 +24,20 @@ pub(super) fn judge(Case { stage, baseline, history, ran, .. }: &Case) -> Option
     let usual_answers = answered(&baseline.ran).min(answered(&baseline.restart));
     // An endless workload gets as far as its closing lets it, so only the absence of all answers says anything.
     let due_answers = if baseline.is_endless { usual_answers.min(1) } else { usual_answers };
+    let listens = |ran: &Ran| !ran.trace.ports.is_empty();
+    // A guest that waits while it recovers is taken to be ready, so its clients call too early.
+    let was_only_late = listens(ran)
+        && ran
+            .requests()
+            .all(|(_, request)| request.outcome == Outcome::Refused || is_answered_below(request, 500));
     let what = match failed(ran) {
         Some(cause) if usually(&|usual| failed(usual).is_none()) => ending(&cause),
         _ if usually(&finishes) && !finishes(ran) => "never finishes".into(),
-        _ if answered(ran) < due_answers => {
+        _ if answered(ran) < due_answers && !was_only_late => {
             format!("answers {} of its {usual_answers} requests", answered(ran))
         }
         _ if !finishes(ran) && usually(&|usual| ready(usual) > ready(ran)) => "never becomes ready".into(),
+        _ if usually(&listens) && !listens(ran) && !baseline.is_endless => "never listens on its port".into(),
         _ => return None,
     };
     let in_the_way: Vec<_> = baseline

@@ -14,14 +14,12 @@ const SAVE_ON_STOP: &str =
     "Save the position as part of stopping, or work it out at start from the results that are there.";
 const RELEASE_LAST: &str = "Make what was recovered durable before removing what it was recovered from.";
 
-pub(super) fn files(Case { stage, baseline, history, ran, .. }: &Case) -> Vec<Suspect> {
+pub(super) fn files(case: &Case) -> Vec<Suspect> {
+    let Case { stage, baseline, history, ran, .. } = case;
     // Several guests may rightly finish in another order, and an error is a reason to do less.
     let is_comparable =
         baseline.is_idempotent && stage.is_single() && !history.story.0.iter().any(Act::has_error);
-    if !is_comparable
-        || !ran.succeeded()
-        || ran.overran
-        || ran.left().fingerprint() == baseline.ran.left().fingerprint()
+    if !is_comparable || !has_finished(case) || ran.left().fingerprint() == baseline.ran.left().fingerprint()
     {
         return Vec::new();
     }
@@ -58,13 +56,27 @@ pub(super) fn files(Case { stage, baseline, history, ran, .. }: &Case) -> Vec<Su
             Suspect::new(
                 Kind::Diverged,
                 "results",
-                format!("After a restart that finished with status 0, {path} {what}."),
+                format!("After a restart that ran to its end, {path} {what}."),
                 cure,
             )
             .at(path),
         )
     };
     differing.filter_map(suspect).collect()
+}
+
+/// Whether a restart has done all that it ever would.
+fn has_finished(Case { stage, baseline, history, ran, .. }: &Case) -> bool {
+    if ran.overran || !ran.ended_well() {
+        return false;
+    }
+    let Some(closing) = ran.closing().filter(|_| baseline.is_endless) else { return true };
+    // One that polls for ever is stopped at some point. By then it must have long left its files alone, and
+    // cannot be waiting for a lock of its last life to grow stale.
+    let steps = ran.trace.steps.partition_point(|step| step.events <= closing);
+    let is_quiet =
+        ran.trace.steps[steps / 2..steps].windows(2).all(|pair| pair[0].position == pair[1].position);
+    is_quiet && baseline.temporary.keys().all(|path| stage.stat(&history.disk, 0, path).is_none())
 }
 
 fn tally(text: &str) -> HashMap<&str, usize> {

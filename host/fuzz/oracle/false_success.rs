@@ -1,7 +1,8 @@
 //! `false-success`: status 0, though work was lost, a server quit after an error, or a result is short.
 
 use super::{Case, Kind, Suspect};
-use crate::record::Cause;
+use crate::fuzz::ran::is_answered_below;
+use crate::record::{Cause, Stream};
 use crate::scenario::fuzz::Family;
 
 const TELL_OF_LOSS: &str =
@@ -47,16 +48,26 @@ fn quit_unasked(Case { stage, baseline, act, ran, .. }: &Case) -> Option<Suspect
 }
 
 fn short_result(Case { stage, baseline, history, act, ran }: &Case) -> Option<Suspect> {
-    // Only an undisturbed run from the first disk is bound to write what the baseline did.
+    // Only a run from the first disk, with nothing but errors to disturb it, is bound to write what the baseline did.
     let is_comparable = history.story.0.is_empty()
-        && baseline.ran.ended_unasked()
-        && ran.ended_unasked()
+        && act.faults.iter().all(|fault| fault.family() == Family::Io)
+        && baseline.ran.ended_unasked() == ran.ended_unasked()
+        && !baseline.is_endless
         && stage.is_single();
-    if !(act.has(Family::Io) && is_comparable && ran.succeeded()) {
+    let told_a_client = ran.requests().any(|(_, request)| !is_answered_below(request, 400));
+    if !(act.has(Family::Io) && is_comparable && ran.succeeded()) || told_a_client {
         return None;
     }
+    // A log is no result where the guest's job is to serve, or to write another file and it warns of the gap.
+    let may_skip_logs = || {
+        let warned = ran.output(Stream::Stderr).len() > baseline.ran.output(Stream::Stderr).len();
+        !ran.ended_unasked() || (warned && baseline.results.values().any(|result| !result.is_appended))
+    };
     ran.files().iter().filter(|(_, file)| file.write_failed).find_map(|(path, _)| {
-        let usual = baseline.results.get(path).filter(|usual| usual.is_sequential)?;
+        let usual = baseline.results.get(path)?;
+        if !usual.is_sequential || (usual.is_appended && may_skip_logs()) {
+            return None;
+        }
         let [size, usual_size] = [ran.left(), baseline.ran.left()].map(|disk| stage.stat(disk, usual.guest, path).map(|stat| stat.size));
         let (size, usual_size) = size.zip(usual_size).filter(|(size, usual_size)| size < usual_size)?;
         let message = format!("A write to {path} failed and left {size} of its {usual_size} bytes, yet the guest exited with status 0.");

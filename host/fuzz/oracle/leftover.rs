@@ -9,7 +9,7 @@ use crate::scenario::fuzz::{Family, is_under};
 
 const LISTEN_FIRST: &str =
     "Listen for both TERM and INT before making the file, so that no signal can come in between.";
-const CLEAN_UP: &str = "Remove it on the signal path too. Run every cleanup step even when an earlier one fails, and exit in one place, after them all.";
+const CLEAN_UP: &str = "Remove it on the signal path too. Run every cleanup step even when an earlier one fails, and exit in one place, after them all. If it is kept on purpose, to resume from, allow it with --allow leftover:PATH.";
 const CLEAR_AT_START: &str = "No cleanup runs after a kill, so remove such files at start, or use a name that the next run writes over.";
 
 pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec<Suspect> {
@@ -35,9 +35,10 @@ pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec
         if !ended_in_order || before_reading.any(|(_, kind)| matches!(kind, record::Kind::IoFailed { .. })) {
             continue;
         }
-        let made = ran.files().iter().filter(|(path, file)| {
-            file.made && file.guest == listener && baseline.temporary.contains_key(*path)
-        });
+        let made = ran
+            .files()
+            .iter()
+            .filter(|(path, file)| file.maker == Some(listener) && baseline.temporary.contains_key(*path));
         let left = made.filter(|(path, _)| {
             stage.stat(ran.left(), listener, path).is_some() && !could_not_remove(ran.files(), path)
         });

@@ -90,6 +90,16 @@ struct Case<'a> {
     ran: &'a Ran,
 }
 
+/// Judges a restart with no fault, and leaves out what only follows from another of its suspects.
+fn restart(case: &Case) -> Vec<Suspect> {
+    let failure = cannot_restart::judge(case);
+    let mut diverged = diverged::files(case);
+    let torn = torn_file::judge(case, failure.is_some() || !diverged.is_empty());
+    diverged.retain(|result| torn.iter().all(|file| file.path != result.path));
+    let left = if failure.is_none() { leftover::after_restart(case) } else { Vec::new() };
+    failure.into_iter().chain(diverged).chain(torn).chain(left).collect()
+}
+
 /// An act that has been played and judged.
 pub(super) struct Judged {
     pub(super) ran: Arc<Ran>,
@@ -139,14 +149,13 @@ impl Judge<'_> {
             suspects.extend(false_success::judge(&case, lost.as_ref()));
             suspects.extend(lost);
             suspects.extend(leftover::after_signal(&case));
-            suspects.extend(two_holders::judge(&case));
             suspects.extend(not_durable::judge(&case));
-            if act.faults.is_empty() && history.story.depth() > 0 {
-                suspects.extend(cannot_restart::judge(&case));
-                suspects.extend(diverged::files(&case));
-                suspects.extend(torn_file::judge(&case, !suspects.is_empty()));
-                suspects.extend(leftover::after_restart(&case));
+            let clashes = two_holders::judge(&case);
+            // Guests that trample on each other can fail in any other way too.
+            if act.faults.is_empty() && history.story.depth() > 0 && clashes.is_empty() {
+                suspects.extend(restart(&case));
             }
+            suspects.extend(clashes);
         }
 
         let mut after = self.stage.after(history, act.clone(), &ran);

@@ -25,6 +25,10 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
         return None;
     }
 
+    // What an earlier life failed to sync never lands, and nothing that this one reports is about that.
+    let has_old_gap = |path: &str| {
+        history.pasts.iter().any(|past| past.files.get(path).is_some_and(|file| file.sync_failed))
+    };
     let (mut replay, mut uses) = (ran.disk.replay(), ran.trace.files.iter().peekable());
     let mut unchecked = BTreeMap::new();
     for (event, what) in successes(case) {
@@ -37,6 +41,7 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
             };
             if settings.durable.iter().any(|durable| is_under(path, durable))
                 && !baseline.temporary.contains_key(path)
+                && !has_old_gap(path)
             {
                 unchecked.insert(path, ran.trace.steps[used.step].guest);
             }
@@ -72,10 +77,23 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
     None
 }
 
+/// The letters that a line begins with, which tell `stored 7` from `error: 7`.
+fn first_word(line: &str) -> &str {
+    line.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default()
+}
+
 /// The events that report success, with what each was. They end once a failure has been reported.
 fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (usize, String)> {
     let says = |text: &str| stage.settings().success_line.as_ref().is_none_or(|line| text.contains(line));
     let is_usual = |outcome: &Outcome| baseline.ran.requests().any(|(_, usual)| usual.outcome == *outcome);
+    // After an error, a line of a new sort most likely tells of the failure.
+    let is_usual_line = |text: &str| {
+        let usual = String::from_utf8_lossy(&baseline.ran.acknowledged(usize::MAX).0).into_owned();
+        let begins_alike = |line: &str| first_word(line) == first_word(text);
+        stage.settings().success_line.is_some()
+            || first_word(text).is_empty()
+            || usual.lines().any(begins_alike)
+    };
     let (mut in_flight, mut had_error) = (0_u64, false);
     let judged = ran.events.iter().enumerate().map_while(move |(index, event)| {
         let success = match &event.kind {
@@ -101,6 +119,9 @@ fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (
             }
             record::Kind::Output { stream: Stream::Stdout, bytes } if stage.scenario.clients.is_empty() => {
                 let text = String::from_utf8_lossy(bytes);
+                if had_error && !is_usual_line(&text) {
+                    return None;
+                }
                 says(&text).then(|| format!("printed {:?}", crate::guest::label(text.trim())))
             }
             record::Kind::Ended(ending) if stage.is_single() && ending.cause == (Cause::Exit { code: 0 }) => {

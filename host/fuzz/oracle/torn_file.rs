@@ -8,14 +8,16 @@ use crate::fuzz::files::Biography;
 use crate::record::Cause;
 use crate::scenario::fuzz::Family;
 
-const WRITE_ASIDE: &str =
-    "Write the new version under another name, sync it, and rename it over the old one.";
+const WRITE_ASIDE: &str = "Write the new version under another name, sync it, and rename it over the old one. If the guest checks the file and can do without it, allow it with --allow torn-file:PATH.";
 const SYNC_FIRST: &str = "Check every write and sync the new file before renaming it. Otherwise the rename can reach the disk without the data.";
 const RENAME_OVER: &str = "Rename the new version straight over the old one, with no removal in between.";
 
 /// Judges the disk that a restart was given. `explained` says that the restart already has a finding.
 pub(super) fn judge(case: &Case, explained: bool) -> Vec<Suspect> {
-    let candidates = case.baseline.results.iter().filter(|(_, usual)| usual.must_be_whole);
+    // A lock holds no data, and one that is torn either stops a restart or does no harm.
+    let is_lock = |path: &str| case.stage.settings().lock.iter().any(|lock| lock == path);
+    let candidates =
+        case.baseline.results.iter().filter(|(path, usual)| usual.must_be_whole && !is_lock(path));
     candidates.filter_map(|(path, usual)| torn(case, path, usual, explained)).collect()
 }
 

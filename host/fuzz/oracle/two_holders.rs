@@ -1,9 +1,11 @@
 //! `two-holders`: two live guests hold one lock file, or one removes another's.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Case, Kind, Suspect};
 use crate::lifecycle::GuestId;
+use crate::record::{self, Release};
 use crate::sim::trace::FileAction;
 
 const CURE: &str = "Use the `locks` interface, which frees a lock when its holder dies. With a lock file, create it exclusively, remove it \
@@ -13,18 +15,14 @@ pub(super) fn judge(case: &Case) -> Vec<Suspect> {
     case.stage.settings().lock.iter().filter_map(|lock| judge_lock(case, lock)).collect()
 }
 
-fn judge_lock(Case { stage, ran, .. }: &Case, lock: &str) -> Option<Suspect> {
+fn judge_lock(case: &Case, lock: &str) -> Option<Suspect> {
+    let Case { stage, ran, .. } = case;
     let (seeded, steps) = (stage.main.seeded(), &ran.trace.steps);
     let place = (0..stage.scenario.guests.len()).find_map(|guest| seeded.locate(guest, lock))?;
     let is_lock = |guest, path: &Arc<str>| seeded.locate(guest, path) == Some(place);
-    let mut ends = vec![usize::MAX; stage.scenario.guests.len()];
-    steps
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| step.call.is_none())
-        .for_each(|(index, step)| ends[step.guest] = index);
 
-    let mut holder: Option<GuestId> = None;
+    // Who took it, and at which step.
+    let mut holder: Option<(GuestId, usize)> = None;
     for used in &ran.trace.files {
         let guest = steps[used.step].guest;
         let takes = match &used.action {
@@ -34,7 +32,10 @@ fn judge_lock(Case { stage, ran, .. }: &Case, lock: &str) -> Option<Suspect> {
             FileAction::Removed | FileAction::Renamed { .. } => false,
             _ => continue,
         };
-        if let Some(other) = holder.filter(|other| *other != guest && used.step < ends[*other]) {
+        if let Some((other, since)) = holder
+            && other != guest
+            && !let_go(case, other, since..used.step, |path| is_lock(other, path))
+        {
             let [guest, other] = [guest, other].map(|guest| stage.scenario.guests[guest].name());
             let message = format!(
                 "{guest} {} {lock} while {other} held it and was alive.",
@@ -42,7 +43,35 @@ fn judge_lock(Case { stage, ran, .. }: &Case, lock: &str) -> Option<Suspect> {
             );
             return Some(Suspect::new(Kind::TwoHolders, lock, message, CURE).at(&lock.into()));
         }
-        holder = takes.then_some(guest);
+        holder = takes.then_some((guest, used.step));
     }
     None
+}
+
+/// Whether a guest that took a lock file at the first of these steps had given it up by the last, though
+/// the file stayed. It may have ended, failed to remove the file, or released a lock of the host's that it
+/// held when it took the file and that the file only shows.
+fn let_go(
+    Case { stage, ran, .. }: &Case,
+    holder: GuestId,
+    steps: Range<usize>,
+    is_lock: impl Fn(&Arc<str>) -> bool,
+) -> bool {
+    let [taken, now] = [steps.start, steps.end].map(|step| ran.trace.steps[step].events);
+    let name = stage.scenario.guests[holder].name();
+    let was_held = |name: &Arc<str>, token: u64| {
+        let grant = record::Kind::LockGranted { name: name.clone(), token };
+        ran.events[..taken].iter().any(|event| event.kind == grant)
+    };
+    let has_ended = ran.trace.steps[steps].iter().any(|step| step.guest == holder && step.call.is_none());
+    has_ended
+        || ran.events_of(&name).filter(|(index, _)| (taken..now).contains(index)).any(
+            |(_, kind)| match kind {
+                record::Kind::IoFailed { operation, path, .. } => operation == "remove" && is_lock(path),
+                record::Kind::LockReleased { name, token, reason: Release::Dropped } => {
+                    was_held(name, *token)
+                }
+                _ => false,
+            },
+        )
 }
