@@ -171,9 +171,19 @@ impl Ran {
         (output.stdout.slice(..length), answered)
     }
 
-    /// The last few things that the guests said on standard error, to quote in a finding.
+    /// The last few things said on standard error, to quote in a finding.
     pub(super) fn last_words(&self) -> String {
-        let stderr = self.output(Stream::Stderr);
+        let pieces = self.events.iter().filter_map(|event| match &event.kind {
+            Kind::Output { stream: Stream::Stderr, bytes } => Some((&event.guest, &bytes[..])),
+            _ => None,
+        });
+        // The lines of several guests interleave, so only one is quoted.
+        let speaker = pieces.clone().next_back().map(|(guest, _)| guest);
+        let stderr: Vec<_> = pieces
+            .filter(|(guest, _)| Some(*guest) == speaker)
+            .flat_map(|(_, bytes)| bytes)
+            .copied()
+            .collect();
         let text = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(600)..]);
         let lines: Vec<_> =
             text.lines().filter(|line| !line.trim().is_empty() && !line.contains("RUST_BACKTRACE")).collect();
