@@ -1,6 +1,7 @@
 //! Tests through the binary and the public API, linked as one target.
 
 mod bad_input;
+mod bugs;
 mod cache;
 mod conformance;
 mod disk;

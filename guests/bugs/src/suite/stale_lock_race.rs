@@ -34,8 +34,7 @@ pub fn run(variant: Variant) -> io::Result<()> {
 
 fn break_if_stale(variant: Variant) -> io::Result<()> {
     let Some(owner) = files::read(LOCK)? else { return Ok(()) };
-    // Only a power loss leaves anything but a pid.
-    if owner.starts_with("pid-") && lock::try_acquire(&owner).is_none() {
+    if is_running(&owner) {
         return Ok(());
     }
     match variant {
@@ -45,4 +44,12 @@ fn break_if_stale(variant: Variant) -> io::Result<()> {
             if files::read(LOCK)? == Some(owner) { files::remove(LOCK) } else { Ok(()) }
         }
     }
+}
+
+/// Stands in for `kill(pid, 0)`.
+fn is_running(pid: &str) -> bool {
+    // Two that ask at once must not mistake each other for the process.
+    let _turn = lock::acquire("asking");
+    // A power loss can leave a lock that holds no pid.
+    pid.starts_with("pid-") && lock::try_acquire(pid).is_none()
 }
