@@ -1,6 +1,6 @@
 //! `not-durable`: success was reported for data that a power loss can still take.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Case, Kind, Suspect};
@@ -94,19 +94,19 @@ fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (
             || first_word(text).is_empty()
             || usual.lines().any(begins_alike)
     };
-    let (mut in_flight, mut had_error) = (0_u64, false);
+    let (mut in_flight, mut had_error) = (BTreeSet::new(), false);
     let judged = ran.events.iter().enumerate().map_while(move |(index, event)| {
         let success = match &event.kind {
             record::Kind::IoFailed { .. } => {
                 had_error = true;
                 None
             }
-            record::Kind::RequestSent(_) => {
-                in_flight += 1;
+            record::Kind::RequestSent(request) => {
+                in_flight.insert((&request.client, request.number));
                 None
             }
             record::Kind::RequestEnded(request) => {
-                in_flight = in_flight.saturating_sub(1);
+                in_flight.remove(&(&request.client, request.number));
                 let Outcome::Answered { status, reply } = &request.outcome else { return None };
                 // A raw reply has no status, so after an error only the usual one is surely a success.
                 if !is_answered_below(request, 400)
@@ -115,7 +115,7 @@ fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (
                     return (!had_error).then_some(None);
                 }
                 // What is unsynced may belong to a request that is still in flight.
-                (in_flight == 0 && says(reply)).then(|| format!("answered `{}`", request.label))
+                (in_flight.is_empty() && says(reply)).then(|| format!("answered `{}`", request.label))
             }
             record::Kind::Output { stream: Stream::Stdout, bytes } if stage.scenario.clients.is_empty() => {
                 let text = String::from_utf8_lossy(bytes);
