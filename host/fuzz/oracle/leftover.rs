@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Case, Kind, Suspect};
+use crate::fuzz::baseline::{Baseline, Temporary};
 use crate::fuzz::files::Biographies;
 use crate::record::{self, Cause};
 use crate::scenario::fuzz::{Family, is_under};
@@ -40,7 +41,7 @@ pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec
             .iter()
             .filter(|(path, file)| file.maker == Some(listener) && baseline.temporary.contains_key(*path));
         let left = made.filter(|(path, _)| {
-            stage.stat(ran.left(), listener, path).is_some() && !could_not_remove(ran.files(), path)
+            stage.stat(ran.left(), listener, path).is_some() && !could_not_remove(baseline, ran.files(), path)
         });
         suspects.extend(left.map(|(path, _)| {
             let why = if heard { "" } else { ", which it was not listening for just then" };
@@ -57,8 +58,9 @@ pub(super) fn after_restart(Case { stage, baseline, history, ran, .. }: &Case) -
         [&history.disk, ran.left()].iter().all(|disk| stage.stat(disk, guest, path).is_some())
     };
     let left = baseline.temporary.iter().filter(|(path, file)| ran.succeeded() && survives(path, file.guest));
-    let left = left.filter(|(path, _)| !history.pasts.iter().any(|past| could_not_remove(&past.files, path)));
-    let suspect = |(path, file): (&Arc<str>, &crate::fuzz::baseline::Temporary)| {
+    let left = left
+        .filter(|(path, _)| !history.pasts.iter().any(|past| could_not_remove(baseline, &past.files, path)));
+    let suspect = |(path, file): (&Arc<str>, &Temporary)| {
         let guest = stage.scenario.guests[file.guest].name();
         let message = format!(
             "{guest} removes {path} in a normal run, but it was still there after a restart that succeeded."
@@ -70,7 +72,10 @@ pub(super) fn after_restart(Case { stage, baseline, history, ran, .. }: &Case) -
 }
 
 /// An injected error struck its removal, or that of something in it or of its folder.
-fn could_not_remove(files: &Biographies, path: &str) -> bool {
+fn could_not_remove(baseline: &Baseline, files: &Biographies, path: &str) -> bool {
+    // A temporary folder is removed as a whole, and that stops at its first error.
+    let outermost = baseline.temporary.keys().find(|folder| is_under(path, folder));
+    let path = outermost.map_or(path, |folder| folder);
     files
         .iter()
         .any(|(failed, file)| file.removal_failed && (is_under(failed, path) || is_under(path, failed)))
