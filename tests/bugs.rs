@@ -55,7 +55,7 @@ const BUGS: &[(&str, Kind)] = &[
     ("36-foreign-unlock", TwoHolders),
 ];
 
-/// A search for a bug ends as soon as it has a finding, so this is only spent on a miss.
+/// A search for a bug ends as soon as it is found, so this is only spent on a miss.
 const EXECUTIONS_TO_FIND: u64 = 20_000;
 
 /// What a campaign that should find nothing may spend.
@@ -108,7 +108,8 @@ fn each_bug_is_found_as_its_own_kind() {
     for &(bug, kind) in BUGS {
         let options = Options::executions(EXECUTIONS_TO_FIND);
         let report = fuzz::watch(&scenario(bug, "broken"), &loader(), &options, |progress| {
-            if progress.findings.is_empty() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            let is_found = progress.findings.iter().any(|finding| finding.kind == kind);
+            if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })
         .unwrap();
 
