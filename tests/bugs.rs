@@ -72,8 +72,9 @@ fn suite() -> PathBuf {
 
 fn scenario(bug: &str, variant: &str) -> Scenario {
     let mut scenario = Scenario::load(suite().join(bug).join(variant).with_extension("toml")).unwrap();
-    if thorough_budget().is_none() {
-        // Programs that tick for ever would otherwise take most of a debug build's time.
+    // Programs that tick for ever would take most of a debug build's time.
+    // Rivals for a lock are left alone, since they rightly wait for minutes.
+    if thorough_budget().is_none() && scenario.guests.len() == 1 {
         scenario.horizon = Span(Duration::from_secs(15));
     }
     scenario
