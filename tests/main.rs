@@ -24,4 +24,5 @@ mod sim;
 mod supervision;
 mod support;
 mod testing;
+mod timelines;
 mod wit;

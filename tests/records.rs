@@ -23,7 +23,7 @@ fn overdue() -> String {
 
 fn report_command(record: &Path) -> Command {
     let mut command = winddown();
-    command.arg("report").arg(record);
+    command.args(["report", "--events"]).arg(record);
     command
 }
 

@@ -17,6 +17,7 @@ use crate::junit::{self, Case, Verdict};
 use crate::loading::CacheFlags;
 use crate::progress::Meter;
 use crate::signals::Forwarder;
+use crate::views;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -39,6 +40,9 @@ pub struct Fuzz {
     /// Write the result to this file, as JUnit XML
     #[arg(long, value_name = "FILE", help_heading = "Campaign")]
     junit: Option<PathBuf>,
+    /// Write one offline page, with a map of point against fault and each finding's story
+    #[arg(long, value_name = "FILE", help_heading = "Campaign")]
+    html: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long, help_heading = "Campaign")]
     json: bool,
@@ -127,6 +131,7 @@ impl Fuzz {
         let signals = Forwarder::install().context("cannot listen for signals")?;
         let mut scenario = self.subject.scenario()?;
         self.settings.apply(&mut scenario.fuzz);
+        self.html.iter().try_for_each(|path| views::ensure_room_for_page(path))?;
         let options = Options { shard: self.shard.unwrap_or_default(), ..self.budget.options() };
 
         let mut meter = Meter::default();
@@ -151,6 +156,10 @@ impl Fuzz {
         self.junit
             .iter()
             .try_for_each(|path| junit::write(path, "fuzz", &self.cases(&report, incomplete)))?;
+        if let Some(path) = &self.html {
+            let title = format!("Fuzzing {}", self.subject.file.file_name().unwrap_or_default().display());
+            views::write_page(path, &report.to_html(&title))?;
+        }
         failure.map_or(Ok((!report.passed() || incomplete).into()), Err)
     }
 

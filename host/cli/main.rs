@@ -13,6 +13,7 @@ mod run;
 mod schema;
 mod signals;
 mod test;
+mod views;
 mod wit;
 
 use std::process::ExitCode;
@@ -35,7 +36,7 @@ enum Command {
     Fuzz(Box<fuzz::Fuzz>),
     /// Run a finding again and explain it
     Replay(replay::Replay),
-    /// Show a record as a timeline
+    /// Show a record or a finding as a timeline
     Report(report::Report),
     /// Write the WIT package that guests import, with its dependencies
     Wit(wit::Wit),

@@ -61,7 +61,7 @@ enum Subject {
     Finding(Kept),
 }
 
-fn is_finding(path: &Path) -> bool {
+pub fn is_finding(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(Kept::SUFFIX.as_bytes())
 }
 

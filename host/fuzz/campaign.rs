@@ -9,6 +9,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Instant;
 
 use super::baseline::Baseline;
+use super::map::Map;
 use super::oracle::{Bug, Judge, Standing, Suspect};
 use super::search::Search;
 use super::shrink::shrink;
@@ -44,6 +45,7 @@ struct Campaign<'a> {
     executions: u64,
     known: BTreeSet<Bug>,
     findings: Vec<Finding>,
+    map: Map,
     advice: Vec<String>,
     sometimes: BTreeMap<String, bool>,
     /// The suspect that it was halted at.
@@ -74,6 +76,7 @@ pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> R
         executions: 0,
         known: BTreeSet::new(),
         findings: Vec::new(),
+        map: Map::default(),
         advice: Vec::new(),
         sometimes: BTreeMap::new(),
         unconfirmed: None,
@@ -193,6 +196,9 @@ impl Campaign<'_> {
             self.slack = self.slack.saturating_mul(LOOSEN);
         }
         done.suspects.retain(|(_, suspect)| !refuted.contains(&suspect.bug));
+        if let Some((after, ..)) = &done.played {
+            self.map.note(&after.story, &done.suspects, &self.findings);
+        }
         Ok(())
     }
 
@@ -225,6 +231,7 @@ impl Campaign<'_> {
             points: self.baseline.ran.trace.steps.iter().filter(|step| step.call.is_some()).count() as u64,
             crashes: self.search.seen.crashes,
             states: self.search.seen.distinct,
+            map: self.map.into_cells(&self.stage.scenario, &self.baseline.ran),
             findings: self.findings,
             advice: self.advice,
             never_held: self.sometimes.into_iter().filter(|(_, held)| !held).map(|(name, _)| name).collect(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::baseline::Baseline;
 use super::oracle::Suspect;
 use super::stage::Stage;
-use super::{Finding, Shard};
+use super::{Cell, Finding, Shard};
 use crate::Error;
 use crate::record::{Cause, Kind};
 use crate::scenario::fuzz::Family;
@@ -19,6 +19,8 @@ const MORE_TIME: &str = "Give it more --time.";
 pub struct Report {
     /// The bugs, in the order in which they were found.
     pub findings: Vec<Finding>,
+    /// The single faults that were run, in the order of their points. It stops growing at 20,000.
+    pub map: Vec<Cell>,
     /// Guest lives that were really run.
     pub executions: u64,
     /// How long it took, without compiling.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 
+use super::timeline::Tone;
 use super::words::{self, Plain, count, list, roughly};
 use crate::Signal;
 use crate::record::request::Outcome;
@@ -18,6 +19,17 @@ pub(super) const DIM: Style = Style::new().dimmed();
 
 /// How many handles, frames or labels a live report shows. The record has the rest.
 const MAX_SHOWN_LIVE: usize = 20;
+
+impl From<Tone> for Style {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Plain => PLAIN,
+            Tone::Good => GOOD,
+            Tone::Notice => NOTICE,
+            Tone::Bad => BAD,
+        }
+    }
+}
 
 /// Turns events into text for a terminal. The text has ANSI styles, for `anstream` to keep or strip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +54,7 @@ fn story(style: Style, headline: impl Into<String>) -> Story {
 impl Terminal {
     /// The whole lines that tell of `event`, if this view tells of it.
     pub fn render(self, event: &Event) -> Option<String> {
-        if self == Self::Live && !is_notable(&event.kind) {
+        if !self.tells_of(event) {
             return None;
         }
         let Story { style, headline, details } = self.tell(event);
@@ -58,6 +70,17 @@ impl Terminal {
             let _ = writeln!(text, "{:indent$}{line}", "");
         }
         Some(text)
+    }
+
+    pub(super) fn tells_of(self, event: &Event) -> bool {
+        self == Self::Timeline || is_notable(&event.kind)
+    }
+
+    /// What an event's guest did, and whether that is good or bad.
+    pub(super) fn headline(self, event: &Event) -> (Tone, String) {
+        let Story { style, headline, .. } = self.tell(event);
+        let tone = [Tone::Good, Tone::Notice, Tone::Bad].into_iter().find(|tone| style == Style::from(*tone));
+        (tone.unwrap_or(Tone::Plain), headline)
     }
 
     /// The lines under an event's headline.

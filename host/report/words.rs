@@ -44,7 +44,7 @@ pub(super) fn roughly(duration: Duration) -> String {
     format!("{number}{unit}")
 }
 
-pub(super) fn count(number: u64, noun: &str) -> String {
+pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 

@@ -1,0 +1,42 @@
+//! Writing pages and traces. One replaces an earlier one of its kind, and never any other file.
+
+use std::fs::File;
+use std::io::{BufWriter, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use winddown::report::{PAGE_START, Timeline};
+
+pub fn ensure_room_for_page(path: &Path) -> Result<()> {
+    ensure_room(path, PAGE_START)
+}
+
+pub fn write_page(path: &Path, page: &str) -> Result<()> {
+    ensure_room_for_page(path)?;
+    std::fs::write(path, page).with_context(|| cannot_write(path))
+}
+
+pub fn write_trace(path: &Path, timeline: &Timeline) -> Result<()> {
+    ensure_room(path, Timeline::PERFETTO_START)?;
+    let written = File::create(path).and_then(|file| timeline.write_perfetto(BufWriter::new(file)));
+    written.with_context(|| cannot_write(path))
+}
+
+fn ensure_room(path: &Path, start: &str) -> Result<()> {
+    let mut found = Vec::new();
+    // Reading a pipe or a device could block, and neither has contents to lose.
+    if path.is_file() {
+        let read = File::open(path).and_then(|file| file.take(start.len() as u64).read_to_end(&mut found));
+        read.with_context(|| cannot_write(path))?;
+    }
+    ensure!(
+        found.is_empty() || found == start.as_bytes(),
+        "{} is there already, and is not an earlier version of this view; choose another name",
+        path.display()
+    );
+    Ok(())
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {} (choose another place)", path.display())
+}
