@@ -52,6 +52,14 @@ pub enum Error {
     /// A campaign ran out of time, or was interrupted, in the middle of an execution. It reports what it has.
     #[error("the execution was halted")]
     Halted,
+    /// A lesson cannot be written out as a project.
+    #[error("cannot export to {}: {reason}; choose another folder", path.display())]
+    Export {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        reason: io::Error,
+    },
     /// The machine refused something that a run needs, such as a thread or address space.
     #[error("the host cannot run a guest: {0:#}")]
     Host(wasmtime::Error),

@@ -19,6 +19,8 @@
 //!
 //! [`Scenario`]: scenario::Scenario
 
+#[cfg(feature = "cli")]
+pub mod course;
 mod error;
 pub mod fuzz;
 mod guest;

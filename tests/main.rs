@@ -4,6 +4,7 @@ mod bad_input;
 mod bugs;
 mod cache;
 mod conformance;
+mod demo;
 mod disk;
 mod exits;
 mod explain;

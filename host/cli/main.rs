@@ -2,6 +2,7 @@
 
 mod audience;
 mod console;
+mod demo;
 mod flags;
 mod fuzz;
 mod junit;
@@ -36,6 +37,8 @@ enum Command {
     Fuzz(Box<fuzz::Fuzz>),
     /// Run a finding again and explain it
     Replay(replay::Replay),
+    /// Play the lessons, each of which shows a shutdown bug beside its fix
+    Demo(demo::Demo),
     /// Show a record or a finding as a timeline
     Report(report::Report),
     /// Write the WIT package that guests import, with its dependencies
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
         Command::Test(test) => test.execute(),
         Command::Fuzz(fuzz) => fuzz.execute(),
         Command::Replay(replay) => replay.execute(),
+        Command::Demo(demo) => demo.execute(),
         Command::Report(report) => report.execute(),
         Command::Wit(wit) => wit.execute(),
         Command::Schema => schema::execute(),

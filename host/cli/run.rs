@@ -104,8 +104,11 @@ impl Run {
     }
 }
 
+pub fn is_free(folder: &Path) -> bool {
+    !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+}
+
 pub fn ensure_free(folder: &Path) -> Result<()> {
-    let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(is_free, "{} is not an empty folder; give --export-disk a new one", folder.display());
+    ensure!(is_free(folder), "{} is not an empty folder; give --export-disk a new one", folder.display());
     Ok(())
 }

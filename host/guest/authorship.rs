@@ -35,6 +35,7 @@ const LIBRARY_PATHS: &[&str] = &[
     "libc-top-half",
     "wasi-libc",
     "wasisdk:",
+    "winddown-sdk/src/",
 ];
 
 /// The bindings that make a handle or wait. Inlined under line tables alone, they have only these names.

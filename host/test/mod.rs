@@ -17,6 +17,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use self::judge::Judge;
+use crate::record::Event;
 use crate::scenario::{Scenario, Span};
 use crate::sim::folders::Seeded;
 use crate::sim::{Plan, Simulator};
@@ -37,7 +38,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    fn new(subject: impl Into<String>, expected: impl ToString, actual: impl ToString) -> Self {
+    pub(crate) fn new(subject: impl Into<String>, expected: impl ToString, actual: impl ToString) -> Self {
         Self {
             subject: subject.into(),
             expected: expected.to_string(),
@@ -49,8 +50,20 @@ impl Failure {
 
 /// Plays the scenario in the simulator, and returns the expectations that it does not meet.
 pub fn simulated(scenario: &Scenario, loader: &Loader) -> Result<Vec<Failure>, Error> {
+    watch(scenario, loader, |_| {})
+}
+
+/// As [`simulated`], passing the events to `observer` too.
+pub fn watch(
+    scenario: &Scenario,
+    loader: &Loader,
+    mut observer: impl FnMut(&[Event]),
+) -> Result<Vec<Failure>, Error> {
     let (simulator, mut judge) = (Simulator::new(scenario, loader)?, Judge::new(scenario));
-    let execution = simulator.execute(&Plan::default(), |events| judge.see(events))?;
+    let execution = simulator.execute(&Plan::default(), |events| {
+        judge.see(events);
+        observer(events)
+    })?;
     Ok(judge.verdict(&execution.outcome, simulator.seeded(), &execution.disk))
 }
 

@@ -1,0 +1,167 @@
+//! `winddown demo`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use winddown::Signal;
+use winddown::course::{self, Changes, Classroom, Lesson, Played, Version};
+use winddown::record::Kind;
+use winddown::report::{Plain, Terminal, Timeline};
+use winddown::scenario::{Grace, Policy, Trigger};
+
+use crate::loading::CacheFlags;
+use crate::signals::Forwarder;
+use crate::{console, views};
+
+const HINTS: &str = "
+Play one      winddown demo tour        (or its number, or `all`)
+Change it     winddown demo four-steps --grace 50ms
+Stop it live  winddown demo ctrl-c --live
+Fix it        winddown demo mid-save --export my-fix
+";
+
+#[derive(clap::Args)]
+#[command(after_help = HINTS.trim_start())]
+pub struct Demo {
+    /// A lesson's name or number, or `all`. Without one, the lessons are listed
+    lesson: Option<String>,
+
+    /// Run the broken version in real time, with your own Ctrl-C as the signal
+    #[arg(long, requires = "lesson", conflicts_with_all = ["export", "html"])]
+    live: bool,
+    /// With --live, run the fixed version
+    #[arg(long, requires = "live")]
+    fixed: bool,
+    /// Write the lesson into this new or empty folder, as a project in which to fix the bug
+    #[arg(long, value_name = "DIR", requires = "lesson", conflicts_with_all = ["html", "send", "grace", "policy"])]
+    export: Option<PathBuf>,
+    /// Write the course, or one lesson, into this folder as offline pages
+    #[arg(long, value_name = "DIR")]
+    html: Option<PathBuf>,
+
+    /// Send this in place of the lesson's own signals, as in KILL@300ms. Repeat it for several
+    #[arg(long, value_name = "SIG@WHEN", help_heading = "Changing a lesson")]
+    send: Vec<Trigger>,
+    /// From the start of a drain to the kill, or `none` to wait for ever
+    #[arg(long, value_name = "DURATION", help_heading = "Changing a lesson")]
+    grace: Option<Grace>,
+    /// Take the stop and restart rules of `docker`, `kubernetes`, `systemd`, `lambda` or `pm2`
+    #[arg(long, value_name = "NAME", help_heading = "Changing a lesson")]
+    policy: Option<Policy>,
+
+    #[command(flatten)]
+    cache: CacheFlags,
+}
+
+impl Demo {
+    pub fn execute(self) -> Result<u8> {
+        let course = Lesson::all()?;
+        let chosen = match self.lesson.as_deref() {
+            None if self.html.is_none() => {
+                say(&(course::contents(&course) + HINTS));
+                return Ok(0);
+            }
+            None | Some("all") => &course,
+            Some(name) => std::slice::from_ref(Lesson::find(&course, name)?),
+        };
+        match (chosen, &self.export, self.live) {
+            ([lesson], Some(folder), _) => export(lesson, folder),
+            ([lesson], None, true) => self.run_live(lesson),
+            (_, None, false) => self.simulate(chosen),
+            _ => bail!("--live and --export take one lesson; `winddown demo` lists them"),
+        }
+    }
+
+    fn classroom(&self) -> Result<Classroom> {
+        let changes = Changes { send: self.send.clone(), grace: self.grace, policy: self.policy };
+        Ok(Classroom::new(self.cache.loader(), changes)?)
+    }
+
+    fn simulate(&self, lessons: &[Lesson]) -> Result<u8> {
+        let (_, interrupted) = listen()?;
+        let (classroom, mut taught) = (self.classroom()?, Vec::new());
+        for lesson in lessons {
+            let [broken, fixed] = Version::BOTH.map(|version| classroom.play(lesson, version));
+            let runs = [broken?, fixed?];
+            if interrupted.load(Ordering::Relaxed) {
+                return Ok(Signal::Interrupt.status());
+            }
+            if self.html.is_none() {
+                let gap = if taught.is_empty() { "" } else { "\n\n" };
+                say(&(gap.to_owned() + &render(lesson, &runs)));
+            }
+            taught.push((lesson, runs));
+        }
+        if let Some(folder) = &self.html {
+            write_pages(folder, &course::pages(&taught))?;
+        }
+        Ok(taught.iter().flat_map(|(_, runs)| runs).any(|played| !played.surprises.is_empty()).into())
+    }
+
+    fn run_live(&self, lesson: &Lesson) -> Result<u8> {
+        let (signals, interrupted) = listen()?;
+        let version = if self.fixed { Version::Fixed } else { Version::Broken };
+        let classroom = self.classroom()?;
+        let run = classroom.live(lesson, version)?;
+        say(&(lesson.render_opening() + &lesson.render_source(version)));
+        if interrupted.load(Ordering::Relaxed) {
+            return Ok(Signal::Interrupt.status());
+        }
+
+        let (running, mut timeline) = (signals.start(run)?, Timeline::default());
+        console::print("Press Ctrl-C to send INT. A second Ctrl-C sends KILL.\n\n".into());
+        let outcome = running.wait(|events| {
+            timeline.extend(events);
+            let news = events.iter().filter(|event| !matches!(event.kind, Kind::RequestSent(_)));
+            console::print(news.filter_map(|event| Terminal::Timeline.render(event)).collect());
+        })?;
+        console::flush();
+        say(&format!("\n{}\n{}", timeline.render_lanes(), lesson.render_rule()));
+        // Dying of the signal runs no destructor.
+        drop(classroom);
+        signals.mirror(&outcome);
+        Ok(outcome.status)
+    }
+}
+
+/// A first Ctrl-C outside a live run only sets the flag, so that no temporary folder is left behind.
+fn listen() -> Result<(Forwarder, Arc<AtomicBool>)> {
+    let (signals, interrupted) = (Forwarder::install().context("cannot listen for signals")?, Arc::default());
+    signals.defer(Arc::clone(&interrupted));
+    Ok((signals, interrupted))
+}
+
+fn render(lesson: &Lesson, runs: &[Played; 2]) -> String {
+    let runs = Version::BOTH
+        .iter()
+        .zip(runs)
+        .map(|(version, played)| lesson.render_source(*version) + &played.render());
+    lesson.render_opening() + &runs.collect::<String>() + &lesson.render_rule()
+}
+
+fn export(lesson: &Lesson, folder: &Path) -> Result<u8> {
+    ensure!(
+        crate::run::is_free(folder),
+        "{} is not an empty folder; give --export a new one",
+        folder.display()
+    );
+    lesson.export(folder)?;
+    say(&format!("The exercise is in {}\n", Plain(&folder.join("README.md").to_string_lossy())));
+    Ok(0)
+}
+
+fn write_pages(folder: &Path, pages: &[(String, String)]) -> Result<()> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    pages.iter().try_for_each(|(name, _)| views::ensure_room_for_page(&folder.join(name)))?;
+    pages.iter().try_for_each(|(name, page)| views::write_page(&folder.join(name), page))?;
+    say(&format!("The course starts at {}\n", Plain(&folder.join("index.html").to_string_lossy())));
+    Ok(())
+}
+
+/// A reader that has gone away is no reason to leave the status untrue.
+fn say(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Checks what `cargo test` cannot: the pages in a browser, live mode in a terminal, and an exported project's build.
+# Usage: tests/course/check.sh WINDDOWN. Needs Node.js 20, chromium, tmux and the wasm32-wasip2 target.
+# With SCREENSHOTS=DIR it also saves pictures of the pages there.
+set -euo pipefail
+WINDDOWN=$(realpath "$1")
+export WINDDOWN
+cd "$(dirname "$0")"
+root=$(cd ../.. && pwd)
+scratch=$(mktemp -d)
+terminal() { tmux -S "$scratch/tmux" "$@"; }
+trap 'terminal kill-server 2>/dev/null || true; rm -rf "$scratch"' EXIT
+
+echo "== Types and lints"
+npm ci --silent --ignore-scripts
+scripts=("$root/host/report/html/page.js" "$root/docs/tour.mjs" pages.test.js)
+npx tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2023 --module nodenext --types node "${scripts[@]}"
+npx oxlint --deny-warnings --deny suspicious "${scripts[@]}"
+
+echo "== The pages in Chromium"
+node --test pages.test.js
+
+echo "== Live mode in a terminal"
+await_screen() {
+  local deadline=$((SECONDS + 120))
+  until terminal capture-pane -p -J -S - | grep -F -- "$1" >/dev/null; do
+    if ((SECONDS > deadline)); then
+      echo "The terminal never showed: $1" >&2
+      terminal capture-pane -p -S - >&2
+      exit 1
+    fi
+    sleep 0.1
+  done
+}
+terminal -f /dev/null new-session -d -x 80 -y 50 "PS1='prompt ' bash --norc"
+terminal send-keys "\"\$WINDDOWN\" demo ctrl-c --live; echo \"broken gave \$?\"" Enter
+await_screen "stdout: tick"
+terminal send-keys C-c
+await_screen "stdout: goodbye"
+terminal send-keys C-c
+await_screen "KILL 137"
+await_screen "broken gave 137"
+terminal send-keys "\"\$WINDDOWN\" demo ignoring-term --live --fixed" Enter
+await_screen "was answered with 200"
+terminal send-keys C-c
+await_screen "O exit 0"
+
+echo "== An exported lesson builds, fails, and passes once it is fixed"
+"$WINDDOWN" demo mid-save --export "$scratch/project"
+cd "$scratch/project"
+expect() {
+  local status=0
+  "$WINDDOWN" "${@:2}" || status=$?
+  ((status == $1))
+}
+build() { env -u CARGO_TARGET_DIR cargo build --release --quiet; }
+build
+expect 1 test exercise.toml
+expect 1 fuzz fuzz.toml --executions 500
+sed -i 's/lesson::broken()/lesson::fixed()/' src/main.rs
+build
+expect 0 test exercise.toml
+expect 0 fuzz fuzz.toml --executions 500
+
+echo "== The package holds all that is embedded"
+cd "$root"
+cargo package --list --allow-dirty --quiet >"$scratch/packaged"
+if find -L host -type f | grep -vxFf "$scratch/packaged"; then
+  echo "Those files are missing from the package." >&2
+  exit 1
+fi
