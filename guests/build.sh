@@ -17,6 +17,13 @@ CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS=$flags \
   sed -n 's/.*"executable":"\([^"]*\.wasm\)".*/\1/p' |
   while read -r guest; do install -m 644 "$guest" prebuilt/; done
 
+CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS=$flags \
+  cargo build --locked --release --target wasm32-wasip2 --target-dir "$target" --package plugins --examples
+for source in plugins/examples/*.rs; do
+  name=$(basename "$source" .rs)
+  install -m 644 "$target/wasm32-wasip2/release/examples/$name.wasm" "prebuilt/${name//_/-}.wasm"
+done
+
 # Compilers differ in their output, so staleness is judged by the sources instead.
 cd "$root"
 git ls-files --cached --others --exclude-standard -- 'guests/*.rs' 'guests/*Cargo.toml' guests/Cargo.lock wit |

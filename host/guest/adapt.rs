@@ -38,11 +38,11 @@ fn encode(module: &[u8], outline: &Outline) -> Result<Vec<u8>> {
     );
 
     let mut module = redirect_exit(module)?;
-    embed_wit(&mut module, &[("exit.wit", EXIT_WIT)])?;
+    embed_wit(&mut module, &[("exit.wit", EXIT_WIT)], "exits")?;
     if !outline.has_wit {
-        embed_wit(&mut module, &WIT_FILES)?;
+        embed_wit(&mut module, &WIT_FILES, "imports")?;
     }
-    let adapter = match outline.exports_run() {
+    let adapter = match outline.exports_run() || !outline.exports.contains(&"_start") {
         true => WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
         false => WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
     };
@@ -93,14 +93,14 @@ fn redirect_exit(original: &[u8]) -> Result<Vec<u8>> {
     Ok(module.finish())
 }
 
-/// Adds the one world of the last file. Earlier files are its dependencies.
-fn embed_wit(module: &mut Vec<u8>, files: &[(&str, &str)]) -> Result<()> {
+/// Adds a world of the last file. Earlier files are its dependencies.
+fn embed_wit(module: &mut Vec<u8>, files: &[(&str, &str)], world: &str) -> Result<()> {
     let mut resolve = Resolve::default();
     let mut package = None;
     for (path, text) in files {
         package = Some(resolve.push_str(path, text).to_wasmtime_result()?);
     }
-    let world = resolve.select_world(package.as_slice(), None).to_wasmtime_result()?;
+    let world = resolve.select_world(package.as_slice(), Some(world)).to_wasmtime_result()?;
     wit_component::embed_component_metadata(module, &resolve, world, StringEncoding::UTF8)
         .to_wasmtime_result()
 }
