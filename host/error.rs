@@ -60,6 +60,18 @@ pub enum Error {
         /// What the system said.
         reason: io::Error,
     },
+    /// A plugin's first instance ended before it was ready.
+    #[error("the plugin failed to start: it {0}")]
+    Start(Box<crate::plugin::Ended>),
+    /// A plugin cannot be replaced once its shutdown has begun.
+    #[error("the plugin is shutting down, so it cannot be replaced")]
+    ShuttingDown,
+    /// Two executions from the same inputs differed, so an embedder's host functions depend on something else.
+    #[error(
+        "the host functions are not deterministic: a rerun {0}; have them use only their arguments and the \
+         state that is made for each life"
+    )]
+    NotDeterministic(String),
     /// The machine refused something that a run needs, such as a thread or address space.
     #[error("the host cannot run a guest: {0:#}")]
     Host(wasmtime::Error),

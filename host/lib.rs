@@ -15,6 +15,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! To call into a guest from your own program, see [`plugin`].
+//!
 //! The library installs no signal handler and never exits the process.
 //!
 //! [`Scenario`]: scenario::Scenario
@@ -26,6 +28,7 @@ pub mod fuzz;
 mod guest;
 mod lifecycle;
 mod peer;
+pub mod plugin;
 mod private_folder;
 pub mod real;
 pub mod record;
@@ -36,6 +39,8 @@ pub mod sim;
 pub mod test;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use wasmtime;
 
 pub use crate::error::Error;
 pub use crate::guest::{Compiling, LoadError, Loader, Problem, WIT_FILES};

@@ -41,6 +41,10 @@ impl Signal {
         Self::Pipe,
     ];
 
+    /// The signals that a guest can listen for, in the order of their WIT `enum`.
+    pub(crate) const CATCHABLE: [Self; 6] =
+        [Self::Hangup, Self::Interrupt, Self::Quit, Self::Terminate, Self::User1, Self::User2];
+
     /// The name without `SIG`.
     pub const fn name(self) -> &'static str {
         match self {

@@ -17,10 +17,13 @@ mod limits;
 mod locks;
 #[cfg(unix)]
 mod os_signals;
+mod plugins;
 mod records;
 mod restarts;
 mod scenarios;
 mod sdk;
+#[cfg(unix)]
+mod serve;
 mod sim;
 mod supervision;
 mod support;

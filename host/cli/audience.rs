@@ -58,7 +58,7 @@ impl Audience {
         stdout.flush()
     }
 
-    fn record(&mut self, events: &[Event]) {
+    pub fn record(&mut self, events: &[Event]) {
         // A record with a gap would mislead, so the first failure ends it. The guests carry on.
         if let Some((path, writer)) = &mut self.record
             && let Err(error) = writer.write(events)

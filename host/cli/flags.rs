@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use winddown::Signal;
 use winddown::scenario::{
-    Dir, DiskModel, Grace, Guest, Net, Policy, Restart, Scenario, Size, Span, Trigger, Variable, count,
+    Dir, DiskModel, Grace, Guest, Invocation, Net, Policy, Restart, Scenario, Size, Span, Trigger, Variable,
+    count,
 };
 
 /// Copies flags to the settings of the same names. Lists are added to, and the rest replace.
@@ -112,7 +113,11 @@ impl ScenarioFlags {
 }
 
 #[derive(clap::Args)]
-struct GuestFlags {
+pub struct GuestFlags {
+    /// Call a plugin's export and print the result, with values in WAVE: 'add(1, 2)'. Repeat it for more calls
+    #[arg(long, value_name = "CALL")]
+    invoke: Vec<Invocation>,
+
     /// Take the stop and restart rules of `docker`, `kubernetes`, `systemd`, `lambda` or `pm2`
     #[arg(long, value_name = "NAME", help_heading = "Stopping")]
     policy: Option<Policy>,
@@ -185,14 +190,14 @@ struct GuestFlags {
 }
 
 impl GuestFlags {
-    fn apply(&self, guest: &mut Guest) {
+    pub fn apply(&self, guest: &mut Guest) {
         self.policy.into_iter().for_each(|policy| guest.adopt(policy));
         apply! {
             self => guest;
             replace policy stop_signal restart_window start_timeout watchdog
                 grace max_grace drain_fuel explain_after stdin restart restart_delay max_restart_delay
                 restart_reset max_restarts max_memory max_handles max_guest_size;
-            extend dir read_only_dir env allow_net
+            extend invoke dir read_only_dir env allow_net
         }
     }
 }

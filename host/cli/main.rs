@@ -8,10 +8,12 @@ mod fuzz;
 mod junit;
 mod loading;
 mod progress;
+mod recorder;
 mod replay;
 mod report;
 mod run;
 mod schema;
+mod serve;
 mod signals;
 mod test;
 mod views;
@@ -31,6 +33,8 @@ const FAILED: u8 = 125;
 enum Command {
     /// Run a guest or a scenario, and hold each guest to its deadline when it is stopped
     Run(Box<run::Run>),
+    /// Serve a wasi:http component, replace it on HUP, and drain it on a stop
+    Serve(Box<serve::Serve>),
     /// Play scenario files and check their expectations
     Test(Box<test::Test>),
     /// Find a guest's shutdown bugs, by trying every signal, kill, power loss and error at every point
@@ -61,6 +65,7 @@ fn main() -> ExitCode {
     signals::prepare_process();
     let result = match command {
         Command::Run(run) => run.execute(),
+        Command::Serve(serve) => serve.execute(),
         Command::Test(test) => test.execute(),
         Command::Fuzz(fuzz) => fuzz.execute(),
         Command::Replay(replay) => replay.execute(),

@@ -18,7 +18,7 @@ use crate::signals::Forwarder;
 use crate::{FAILED, console, signals};
 
 /// How long the record may take to accept the last events.
-const RECORD_PATIENCE: Duration = Duration::from_secs(5);
+pub const RECORD_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -159,4 +159,4 @@ mod os {
     }
 }
 
-pub use self::os::{exit, prepare_process};
+pub use self::os::{die_of, exit, on_signal, prepare_process};

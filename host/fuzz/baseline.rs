@@ -11,8 +11,8 @@ use crate::Error;
 use crate::lifecycle::GuestId;
 use crate::record::{Kind, nanos};
 use crate::scenario::Scenario;
-use crate::sim::Closing;
 use crate::sim::disk::Fingerprint;
+use crate::sim::{Closing, rerun};
 
 /// Guests that are still busy after this long, or this many calls, are taken to run for ever.
 const PATIENCE: Duration = Duration::from_secs(60 * 60);
@@ -84,6 +84,9 @@ impl Baseline {
         let mut this_way =
             |history: &History| play(history, Closing { drain_fuel: GENEROUS_FUEL / 8, ..full });
 
+        if stage.has_host_functions() {
+            rerun::compare(&ran.events, &this_way(&beginning)?.events)?;
+        }
         let after = stage.after(&beginning, calm.clone(), &ran);
         let restart = this_way(&after)?;
         let (mut temporary, mut results, mut is_idempotent) = (BTreeMap::new(), BTreeMap::new(), false);

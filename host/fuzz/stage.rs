@@ -87,6 +87,11 @@ impl Stage {
         self.verifier.is_some()
     }
 
+    /// Whether an embedder's code runs in executions, which winddown cannot vouch for.
+    pub(super) fn has_host_functions(&self) -> bool {
+        self.loader.embedding.is_some()
+    }
+
     pub(super) fn is_single(&self) -> bool {
         self.scenario.guests.len() == 1
     }

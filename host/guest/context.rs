@@ -1,5 +1,6 @@
 //! The one context of a life, to which every binding reports.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::future::poll_fn;
 use std::pin::pin;
@@ -120,7 +121,7 @@ pub(crate) struct Context {
     pub(super) max_handles: u32,
     pub(super) limit_met: Option<Limit>,
     /// Whether stacks are captured at all. Bulk executions go without.
-    pub(super) backtraces: bool,
+    pub(crate) backtraces: bool,
     /// The call in progress made a handle, whose origin is captured as the call returns.
     pub(super) wants_origin: bool,
     pub(super) explains: bool,
@@ -132,7 +133,9 @@ pub(crate) struct Context {
     pub(super) claims: usize,
     /// How many calls it has made that can block.
     pub(crate) waits: u64,
-    pub(super) http: super::http::Denied,
+    pub(crate) http: super::http::Outgoing,
+    /// The state of the embedder's own host functions.
+    pub(crate) embedded: Box<dyn Any + Send>,
 }
 
 impl Context {
@@ -157,7 +160,8 @@ impl Context {
             tasks_started: 0,
             claims: 0,
             waits: 0,
-            http: super::http::Denied::default(),
+            http: super::http::Outgoing::default(),
+            embedded: Box::new(()),
         }
     }
 
@@ -186,7 +190,12 @@ impl Context {
 
     /// Records that the guest was refused `what`, and the grant that would allow it.
     pub(crate) fn deny(&mut self, what: &str, grant: Option<Net>) {
-        let grant = grant.map(|net| format!("--allow-net {net}"));
+        self.deny_unless(what, grant.map(|net| format!("--allow-net {net}")));
+    }
+
+    /// The same, for a grant that is any flag.
+    pub(super) fn deny_unless(&mut self, what: &str, grant: Option<String>) {
+        let grant = grant.as_deref().map(label);
         self.emit_once(format!("denied {}", label(what)), Kind::Denied { what: label(what), grant });
     }
 

@@ -54,8 +54,33 @@ pub enum Problem {
     #[error("does not fit this host ({0}); build it against only WASI and `winddown wit`")]
     Mismatch(String),
     /// It has no entry point.
-    #[error("is not a command, as it exports no `{0}`; build it as a program with a `main`")]
+    #[error(
+        "is not a command, as it exports no `{0}`; build it as a program with a `main`, or call it as a plugin with --invoke"
+    )]
     NotACommand(&'static str),
+    /// It is an HTTP handler, and was given to something other than a server.
+    #[error(
+        "exports a `wasi:http` handler, which cannot be simulated or run as a command yet; use `winddown serve`"
+    )]
+    HttpHandler,
+    /// It was given to a server, and is not an HTTP handler.
+    #[error(
+        "exports no `wasi:http/incoming-handler`; build it for the `wasi:http/proxy` world, or use `winddown run`"
+    )]
+    NotAHandler,
+    /// It is written for Extism's calling convention.
+    #[error(
+        "is an Extism plugin, which winddown cannot load; describe its functions in WIT and build it as a component"
+    )]
+    Extism,
+    /// A call in `invoke` does not fit the guest's exports.
+    #[error("cannot be called as `{call}`: {reason}")]
+    Call {
+        /// The call.
+        call: String,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// It needs WASI 0.3.
     #[error(
         "uses WASI 0.3 (`{0}`), which winddown does not run; build it for wasm32-wasip2 or wasm32-wasip1"

@@ -6,6 +6,7 @@ use super::Problem;
 
 pub(super) const PREVIEW_1: &str = "wasi_snapshot_preview1";
 pub(super) const LIFECYCLE: &str = "winddown:lifecycle/";
+pub(super) const HOOKS: &str = "winddown:lifecycle/hooks@0.1.0";
 
 /// The outline of a module or component.
 #[derive(Debug, Default)]
@@ -33,20 +34,37 @@ impl<'a> Outline<'a> {
         if let Some(name) = names.find(|name| name.starts_with("wasi:") && name.contains("@0.3")) {
             return Err(Problem::Wasi03((*name).into()));
         }
-        match &outline.unknown_import {
+        match outline.imports.iter().any(|name| name.starts_with("extism:host/")) {
+            true => Err(Problem::Extism),
+            false => Ok(outline),
+        }
+    }
+
+    pub(super) fn ensure_command(&self) -> Result<(), Problem> {
+        match &self.unknown_import {
             Some(name) => Err(Problem::UnknownImport(name.clone())),
-            None if outline.is_component && !outline.exports_run() => {
-                Err(Problem::NotACommand("wasi:cli/run"))
-            }
-            None if !outline.exports_run() && !outline.exports.contains(&"_start") => {
-                Err(Problem::NotACommand("_start"))
-            }
-            None => Ok(outline),
+            None if self.exports_run() => Ok(()),
+            None if self.handles_http() => Err(Problem::HttpHandler),
+            None if self.is_component => Err(Problem::NotACommand("wasi:cli/run")),
+            None if !self.exports.contains(&"_start") => Err(Problem::NotACommand("_start")),
+            None => Ok(()),
         }
     }
 
     pub(super) fn exports_run(&self) -> bool {
-        self.exports.iter().any(|name| name.starts_with("wasi:cli/run@"))
+        self.exports_interface("wasi:cli/run@")
+    }
+
+    pub(super) fn handles_http(&self) -> bool {
+        self.exports_interface("wasi:http/incoming-handler@")
+    }
+
+    pub(super) fn has_hooks(&self) -> bool {
+        self.exports_interface(HOOKS)
+    }
+
+    fn exports_interface(&self, prefix: &str) -> bool {
+        self.exports.iter().any(|name| name.starts_with(prefix))
     }
 
     /// Whether this is a module whose imports only a component can be given.

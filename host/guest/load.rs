@@ -15,9 +15,9 @@ use wasmtime::{Config, Engine, Module};
 use super::cache::{self, Entry};
 use super::inspect::Outline;
 use super::symbols::hide_names;
-use super::{LoadError, Problem, adapt};
+use super::{Embedding, LoadError, Problem, adapt};
 use crate::lock;
-use crate::scenario::{Guest, Size};
+use crate::scenario::{Guest, Invocation, Size};
 
 /// Enough to see past a language's runtime to the author's code.
 const MAX_FRAMES: NonZeroUsize = NonZeroUsize::new(48).unwrap();
@@ -47,6 +47,7 @@ pub struct Loader {
     on_compile: Option<Arc<Observer>>,
     /// Artifacts by key, for one who loads the same guest into several engines.
     memory: Option<Arc<Mutex<HashMap<blake3::Hash, Bytes>>>>,
+    pub(crate) embedding: Option<Arc<dyn Embedding>>,
 }
 
 impl Loader {
@@ -113,32 +114,64 @@ pub(super) enum Compiled {
 pub(crate) struct Source {
     pub(super) path: PathBuf,
     pub(super) wasm: Arc<Vec<u8>>,
-    is_component: bool,
+    pub(crate) is_component: bool,
+    /// The calls that a run makes into it if it is a plugin, or `None` for a command.
+    pub(super) calls: Option<Vec<Invocation>>,
+    pub(crate) has_hooks: bool,
+    pub(crate) handles_http: bool,
     /// How many of each it defines.
     pub(crate) memories: u32,
     pub(crate) tables: u32,
 }
 
 impl Source {
-    /// One for each guest. Guests with the same file and limit share theirs.
+    /// One for each guest. Guests with the same file, limit and calls share theirs.
     pub(crate) fn read_all(guests: &[Guest]) -> Result<Vec<Arc<Self>>, LoadError> {
-        once_each(guests, |guest| (&guest.path, guest.max_guest_size), Self::read)
+        once_each(guests, |guest| (&guest.path, guest.max_guest_size, guest.calls()), Self::read)
     }
 
     fn read(guest: &Guest) -> Result<Self, LoadError> {
-        let path = &guest.path;
-        let source =
-            read_file(path, guest.max_guest_size).and_then(|file| Self::new(path, to_binary(path, file)?));
-        source.map_err(|problem| LoadError { path: path.clone(), problem })
+        Self::parse(&guest.path, read_file(&guest.path, guest.max_guest_size), guest.calls())
     }
 
-    fn new(path: &Path, wasm: Vec<u8>) -> Result<Self, Problem> {
+    /// A plugin that its embedder calls. Without `bytes`, it is read from its file.
+    pub(crate) fn plugin(guest: &Guest, bytes: Option<Vec<u8>>) -> Result<Self, LoadError> {
+        let file = match bytes {
+            Some(bytes) => within(bytes, guest.max_guest_size),
+            None => read_file(&guest.path, guest.max_guest_size),
+        };
+        Self::parse(&guest.path, file, Some(Vec::new()))
+    }
+
+    fn parse(
+        path: &Path,
+        file: Result<Vec<u8>, Problem>,
+        calls: Option<Vec<Invocation>>,
+    ) -> Result<Self, LoadError> {
+        let source = file.and_then(|file| Self::new(path, to_binary(path, file)?, calls));
+        source.map_err(|problem| LoadError { path: path.into(), problem })
+    }
+
+    fn new(path: &Path, wasm: Vec<u8>, calls: Option<Vec<Invocation>>) -> Result<Self, Problem> {
         let outline = Outline::of(&wasm)?;
-        if outline.needs_adapting() {
-            return Self::new(path, adapt::componentise(&wasm, &outline)?);
+        if calls.is_none() {
+            outline.ensure_command()?;
         }
+        if outline.needs_adapting() {
+            return Self::new(path, adapt::componentise(&wasm, &outline)?, calls);
+        }
+        let (has_hooks, handles_http) = (outline.has_hooks(), outline.handles_http());
         let Outline { is_component, memories, tables, .. } = outline;
-        Ok(Self { path: path.into(), wasm: Arc::new(wasm), is_component, memories, tables })
+        Ok(Self {
+            path: path.into(),
+            wasm: Arc::new(wasm),
+            is_component,
+            calls,
+            has_hooks,
+            handles_http,
+            memories,
+            tables,
+        })
     }
 
     #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
@@ -180,7 +213,12 @@ fn read_file(path: &Path, limit: Size) -> Result<Vec<u8>, Problem> {
         return Err(Problem::TooLarge(limit));
     }
     let mut bytes = Vec::with_capacity(length as usize);
-    match file.take(limit.0.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)? as u64 {
+    file.take(limit.0.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+    within(bytes, limit)
+}
+
+fn within(bytes: Vec<u8>, limit: Size) -> Result<Vec<u8>, Problem> {
+    match bytes.len() as u64 {
         0 => Err(Problem::Empty),
         read if read > limit.0 => Err(Problem::TooLarge(limit)),
         _ => Ok(bytes),

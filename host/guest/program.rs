@@ -6,19 +6,22 @@ use wasmtime::component::{self, ResourceTable, ResourceTableError};
 use wasmtime::{AsContext, CallHook, Engine, Result, Store, StoreContextMut, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 use super::inspect::LIFECYCLE;
+use super::library::{Library, Started};
 use super::load::{Compiled, once_each};
 use super::symbols::{Stack, SymbolCache};
-use super::{Context, LoadError, Loader, Neighbours, Problem, Run, Source, Vitals};
+use super::workload::Workload;
+use super::{Context, Embedding, LoadError, Loader, Neighbours, Problem, Run, Source, Vitals};
 use crate::Signal;
 use crate::lifecycle::GuestId;
 use crate::record::{Cause, Limit, Trap};
 use crate::scenario::Guest;
 
 /// What a world keeps for one life.
-pub(crate) trait World: Send + Sized + 'static {
+pub trait World: Send + Sized + 'static {
     /// Whether [`Self::before_call`] does anything. If not, calls that cannot block are linked as plain functions.
     const PAUSES: bool;
 
@@ -32,12 +35,15 @@ pub(crate) trait World: Send + Sized + 'static {
     /// The guest has burned `fuel` in all. This comes before each host call, and after each slice.
     fn burned(&mut self, fuel: u64);
 
+    /// The guest's standard output, for what the host prints on its behalf.
+    fn stdout(&self) -> DynOutputStream;
+
     /// Runs before each host call takes effect.
     fn before_call(&mut self) -> impl Future<Output = ()> + Send;
 }
 
-/// What the bindings need in a store.
-pub(crate) struct State<W> {
+/// What the bindings need in a store. Embedders meet it, opaque, as the data of a plugin's store.
+pub struct State<W> {
     pub(crate) context: Context,
     pub(crate) world: W,
 }
@@ -75,11 +81,13 @@ pub(crate) struct Program<T: 'static> {
     engine: Engine,
     file: Arc<SymbolCache>,
     announces_ready: bool,
+    embedding: Option<Arc<dyn Embedding>>,
 }
 
 enum Entry<T: 'static> {
     Module(wasmtime::InstancePre<T>),
     Component(CommandPre<T>),
+    Plugin(Library<T>, Workload),
 }
 
 impl<T: View> Program<T> {
@@ -93,26 +101,36 @@ impl<T: View> Program<T> {
         once_each(sources, Arc::as_ptr, |source| Self::link(source, engine, loader, wasi))
     }
 
-    fn link(
+    pub(crate) fn link(
         source: &Source,
         engine: &Engine,
         loader: &Loader,
         wasi: DefineWasi<T>,
     ) -> Result<Self, LoadError> {
-        let linked = loader.compile(engine, source).and_then(|compiled| match compiled {
-            Compiled::Module(module) => Ok((link_module(&module)?, false)),
-            Compiled::Component(component) => {
-                Ok((link_component(&component, wasi)?, imports_ready(&component)))
+        let embedding = loader.embedding.clone();
+        let linked = loader.compile(engine, source).and_then(|compiled| {
+            let library = match compiled {
+                Compiled::Module(module) => Library::Module(link_module(&module, embedding.as_deref())?),
+                Compiled::Component(component) => {
+                    Library::Component(link_component(&component, wasi, embedding.as_deref())?)
+                }
+            };
+            match &source.calls {
+                None => command(library),
+                // A plugin is ready when the host has started it, however much it waits before.
+                Some(calls) => {
+                    Workload::of(&library, calls).map(|workload| (Entry::Plugin(library, workload), true))
+                }
             }
         });
         let (entry, announces_ready) =
             linked.map_err(|problem| LoadError { path: source.path.clone(), problem })?;
         let file = Arc::new(SymbolCache::new(source.wasm.clone()));
-        Ok(Self { entry, engine: engine.clone(), file, announces_ready })
+        Ok(Self { entry, engine: engine.clone(), file, announces_ready, embedding })
     }
 
     pub(crate) fn is_preview_1(&self) -> bool {
-        matches!(self.entry, Entry::Module(_))
+        matches!(self.entry, Entry::Module(_) | Entry::Plugin(Library::Module(_), _))
     }
 
     /// Whether Go's compiler made it. That puts its build ID in the first section.
@@ -140,6 +158,9 @@ impl<T: View> Program<T> {
         if self.announces_ready {
             context.expect_explicit_ready();
         }
+        if let Some(embedding) = &self.embedding {
+            context.embedded = embedding.new_state();
+        }
         context
     }
 
@@ -162,19 +183,17 @@ impl<T: View> Program<T> {
     ///
     /// To kill it, mark its [`Vitals`] and drop this future.
     pub(crate) async fn run(&self, store: &mut Store<T>) -> Option<Cause> {
-        let error = match self.call_main(store).await {
-            Ok(code) => return Some(Cause::Exit { code }),
-            Err(error) => error,
-        };
-        if let Some(I32Exit(code)) = error.downcast_ref() {
-            // As on Unix, only the low byte counts.
-            Some(Cause::Exit { code: *code as u8 })
-        } else if let Some(DiedBy(signal)) = error.downcast_ref() {
-            Some(Cause::Signal { signal: *signal })
-        } else if error.is::<Killed>() {
-            None
-        } else {
-            Some(Cause::Trap(describe_trap(&mut store.data_mut().state().context, &error)))
+        match self.call_main(store).await {
+            Ok(code) => Some(Cause::Exit { code }),
+            Err(error) => cause_of(&mut store.data_mut().state().context, &error),
+        }
+    }
+
+    /// Instantiates a plugin and starts it, for an embedder to call.
+    pub(crate) async fn start(&self, store: &mut Store<T>) -> Result<Started> {
+        match &self.entry {
+            Entry::Plugin(library, _) => library.start(store).await,
+            Entry::Module(_) | Entry::Component(_) => wasmtime::bail!("the guest was linked as a command"),
         }
     }
 
@@ -191,12 +210,27 @@ impl<T: View> Program<T> {
                 start_counting(store)?;
                 command.wasi_cli_run().call_run(store).await.map(|result| result.is_err().into())
             }
+            Entry::Plugin(library, workload) => workload.run(library, store).await.map(|()| 0),
         }
     }
 }
 
+/// How a guest ended, if a call into it failed with `error`, unless it was killed.
+pub(crate) fn cause_of(context: &mut Context, error: &wasmtime::Error) -> Option<Cause> {
+    if let Some(I32Exit(code)) = error.downcast_ref() {
+        // As on Unix, only the low byte counts.
+        Some(Cause::Exit { code: *code as u8 })
+    } else if let Some(DiedBy(signal)) = error.downcast_ref() {
+        Some(Cause::Signal { signal: *signal })
+    } else if error.is::<Killed>() {
+        None
+    } else {
+        Some(Cause::Trap(describe_trap(context, error)))
+    }
+}
+
 /// Ends the free fuel of instantiation, and begins a fresh slice.
-fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
+pub(super) fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
     if store.engine().get_consume_fuel() {
         let left = store.get_fuel()?;
         let context = &mut store.data_mut().state().context;
@@ -206,31 +240,55 @@ fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
     Ok(())
 }
 
-fn link_module<T: View>(module: &wasmtime::Module) -> Result<Entry<T>, Problem> {
-    let start = module.get_export("_start").and_then(|export| export.func().cloned());
-    if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
-        return Err(Problem::NotACommand("_start: func()"));
+/// The entry of a command, and whether it announces when it is ready.
+fn command<T: View>(library: Library<T>) -> Result<(Entry<T>, bool), Problem> {
+    match library {
+        Library::Module(module) => {
+            let start = module.module().get_export("_start").and_then(|export| export.func().cloned());
+            if start.is_none_or(|start| start.params().len() + start.results().len() > 0) {
+                return Err(Problem::NotACommand("_start: func()"));
+            }
+            Ok((Entry::Module(module), false))
+        }
+        Library::Component(component) => {
+            let announces_ready = imports_ready(component.component());
+            Ok((Entry::Component(CommandPre::new(component).map_err(mismatch)?), announces_ready))
+        }
     }
+}
+
+fn mismatch(error: wasmtime::Error) -> Problem {
+    Problem::Mismatch(format!("{error:#}"))
+}
+
+fn link_module<T: View>(
+    module: &wasmtime::Module,
+    embedding: Option<&dyn Embedding>,
+) -> Result<wasmtime::InstancePre<T>, Problem> {
     let mut linker = wasmtime::Linker::new(module.engine());
-    let linked = super::preview_1::add_to_linker(&mut linker).and_then(|()| linker.instantiate_pre(module));
-    linked.map(Entry::Module).map_err(|error| match error.downcast_ref::<wasmtime::UnknownImportError>() {
+    let linked = super::preview_1::add_to_linker(&mut linker)
+        .and_then(|()| embedding.map_or(Ok(()), |embedding| embedding.link(&mut linker)))
+        .and_then(|()| linker.instantiate_pre(module));
+    linked.map_err(|error| match error.downcast_ref::<wasmtime::UnknownImportError>() {
         Some(import) => Problem::UnknownImport(format!("{}::{}", import.module(), import.name())),
-        None => Problem::Mismatch(format!("{error:#}")),
+        None => mismatch(error),
     })
 }
 
 fn link_component<T: View>(
     component: &component::Component,
     wasi: DefineWasi<T>,
-) -> Result<Entry<T>, Problem> {
+    embedding: Option<&dyn Embedding>,
+) -> Result<component::InstancePre<T>, Problem> {
     let mut linker = component::Linker::new(component.engine());
     linker.allow_shadowing(true);
     let linked = wasi(&mut linker)
         .and_then(|()| super::http::add_to_linker(&mut linker))
         .and_then(|()| super::io::add_to_linker(&mut linker))
         .and_then(|()| super::wit::add_to_linker(&mut linker))
-        .and_then(|()| CommandPre::new(linker.instantiate_pre(component)?));
-    linked.map(Entry::Component).map_err(|error| Problem::Mismatch(format!("{error:#}")))
+        .and_then(|()| embedding.map_or(Ok(()), |embedding| embedding.link(&mut linker)))
+        .and_then(|()| linker.instantiate_pre(component));
+    linked.map_err(mismatch)
 }
 
 fn imports_ready(component: &component::Component) -> bool {

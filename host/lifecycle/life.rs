@@ -78,6 +78,8 @@ struct Drain {
     began: Duration,
     fuel_before: u64,
     grace: Option<Duration>,
+    /// Nobody stopped the guest, so the drain is only worth telling of if it fails.
+    routine: bool,
 }
 
 /// A stretch in which the guest has only slept and polled.
@@ -188,19 +190,28 @@ impl Life {
         self.begin_drain(turn);
     }
 
+    /// The host has no more use for a plugin's instance. What it still does is held to a drain's deadline.
+    pub(crate) fn retire(&mut self, turn: &mut Turn) {
+        self.drain_from(turn.now);
+    }
+
     fn begin_drain(&mut self, turn: &mut Turn) {
-        if self.drain.is_none() {
-            let Terms { grace, drain_fuel, .. } = self.terms;
-            self.drain = Some(Drain { began: turn.now, fuel_before: self.meter.fuel_at(turn.now), grace });
-            turn.emit(Kind::Draining { grace, fuel: drain_fuel });
+        let drain = self.drain_from(turn.now);
+        if std::mem::take(&mut drain.routine) {
+            turn.emit(Kind::Draining { grace: drain.grace, fuel: self.terms.drain_fuel });
         }
+    }
+
+    fn drain_from(&mut self, began: Duration) -> &mut Drain {
+        let fuel_before = self.meter.fuel_at(began);
+        self.drain.get_or_insert(Drain { began, fuel_before, grace: self.terms.grace, routine: true })
     }
 
     pub(crate) fn attention(&self) -> Attention {
         self.listeners.attention()
     }
 
-    pub(super) fn is_draining(&self) -> bool {
+    pub(crate) fn is_draining(&self) -> bool {
         self.drain.is_some() && self.is_alive()
     }
 
@@ -323,7 +334,7 @@ impl Life {
             status,
             failed: status != 0 || self.declared_fault,
             life: self.number,
-            drain: self.drain.map(|drain| Drained {
+            drain: self.drain.filter(|drain| !drain.routine || status != 0).map(|drain| Drained {
                 time: stopped.saturating_sub(drain.began),
                 fuel: self
                     .terms

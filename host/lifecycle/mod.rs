@@ -21,6 +21,7 @@ pub(crate) use self::life::{Budget, Life, Remains};
 pub(crate) use self::listeners::{Attention, ListenerId};
 pub(crate) use self::locks::Ticket;
 pub(crate) use self::meter::Meter;
+pub(crate) use self::restart::{Backoff, Next};
 pub use self::supervisor::Outcome;
 pub(crate) use self::supervisor::Supervisor;
 use crate::record::{Event, Kind};

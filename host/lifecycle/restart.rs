@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::scenario::{Restart, Rules};
 
 #[derive(Debug)]
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     rules: Rules,
     /// Restarts since a life last lasted `restart_reset`.
     in_a_row: u32,
@@ -15,18 +15,18 @@ pub(super) struct Backoff {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Next {
+pub(crate) enum Next {
     Rest,
     RestartAfter(Duration),
     GiveUp { restarts: u32 },
 }
 
 impl Backoff {
-    pub(super) fn new(rules: Rules) -> Self {
+    pub(crate) fn new(rules: Rules) -> Self {
         Self { rules, in_a_row: 0, recent_starts: VecDeque::new() }
     }
 
-    pub(super) fn after_life(&mut self, started: Duration, now: Duration, failed: bool) -> Next {
+    pub(crate) fn after_life(&mut self, started: Duration, now: Duration, failed: bool) -> Next {
         let Rules { restart, restart_delay, max_restart_delay, restart_reset, max_restarts, .. } = self.rules;
         if restart == Restart::Never || (restart == Restart::OnFailure && !failed) {
             return Next::Rest;

@@ -12,6 +12,7 @@ use super::crowd::{Crowd, Progress};
 use super::life::{Launcher, Remote, age_of};
 use super::tickets::Tickets;
 use super::turns::{Turns, lock_unqueued};
+use super::wasi::Metered;
 use crate::guest::Run;
 use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
 use crate::record::{Cause, Event, Kind};
@@ -19,7 +20,7 @@ use crate::scenario::Stimulus;
 use crate::{Error, Outcome, Signal, lock};
 
 /// While a guest computes, it is made to yield this often so that its timers and sockets are served.
-const TICK: Duration = Duration::from_millis(2);
+pub(crate) const TICK: Duration = Duration::from_millis(2);
 const KILLED: Cause = Cause::Signal { signal: Signal::Kill };
 
 pub(super) struct Driver {
@@ -263,16 +264,6 @@ impl Driver {
         result
     }
 
-    pub(super) fn burned(&self, guest: GuestId, fuel: u64) {
-        self.act_for_guest(|supervisor, now| {
-            supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
-            // Here and not on the timer thread, so that the guest gets no further than this slice.
-            if supervisor.next_due().is_some_and(|due| due <= now) {
-                supervisor.tick(now);
-            }
-        });
-    }
-
     pub(super) fn ended(&self, guest: GuestId, stopped: Duration, remains: Remains) {
         self.act_for_guest(|supervisor, _| supervisor.ended(guest, stopped, remains));
     }
@@ -337,5 +328,11 @@ impl Run for Driver {
             self.dispatch(&mut state);
             wasmtime::format_err!("the host cannot queue for locks")
         })
+    }
+}
+
+impl Metered for Driver {
+    fn burned(&self, guest: GuestId, fuel: u64) {
+        self.act_for_guest(|supervisor, now| supervisor.burned(guest, now, fuel));
     }
 }

@@ -11,7 +11,7 @@ use wasmtime::{Store, UpdateDeadline};
 use super::driver::Driver;
 use super::outlet::Outlets;
 use super::turns::Streak;
-use super::wasi::Real;
+use super::wasi::{Access, Real};
 use crate::Error;
 use crate::guest::{Makers, Neighbours, Program, Provisions, Run, State, Vitals};
 use crate::lifecycle::{GuestId, Remains};
@@ -19,7 +19,7 @@ use crate::record::Cause;
 use crate::scenario::Guest;
 
 /// How long a killed guest's last write may take to reach a reader that is still reading.
-const LAST_WRITE: Duration = Duration::from_millis(100);
+pub(crate) const LAST_WRITE: Duration = Duration::from_millis(100);
 
 /// All that it takes to start a life of one guest.
 pub(super) struct Launcher {
@@ -66,7 +66,7 @@ impl Launcher {
                 self.program.new_context(guest, &self.settings, driver.clone(), remote.vitals.clone());
             let mut store = self
                 .program
-                .new_store(State { context, world: Real::new(self, driver, guest)? })
+                .new_store(State { context, world: Real::new(self.access(), driver.clone(), guest)? })
                 .map_err(Error::Host)?;
             yield_at_each_tick(&mut store, driver.clone());
 
@@ -77,6 +77,17 @@ impl Launcher {
             let _ = tokio::time::timeout(LAST_WRITE, self.output_written()).await;
             Ok(())
         })
+    }
+
+    fn access(&self) -> Access<'_> {
+        let Self { settings, provisions, outlets, inherits_stdin, .. } = self;
+        Access {
+            settings,
+            provisions,
+            outlets: outlets.as_ref(),
+            inherits_stdin: *inherits_stdin,
+            owns_thread: true,
+        }
     }
 
     async fn output_written(&self) {

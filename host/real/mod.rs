@@ -6,11 +6,11 @@
 mod crowd;
 mod driver;
 mod life;
-mod outlet;
+pub(crate) mod outlet;
 pub(crate) mod peers;
-mod tickets;
+pub(crate) mod tickets;
 mod turns;
-mod wasi;
+pub(crate) mod wasi;
 
 use std::sync::Arc;
 
@@ -18,6 +18,8 @@ use wasmtime::Engine;
 
 use self::crowd::Crowd;
 use self::driver::Driver;
+pub(crate) use self::driver::TICK;
+pub(crate) use self::life::LAST_WRITE;
 use self::life::Launcher;
 use self::outlet::Outlets;
 pub use self::peers::PeerError;

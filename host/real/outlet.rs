@@ -20,13 +20,13 @@ use crate::guest::DiedBy;
 const WRITE_PERMIT: usize = 64 * 1024;
 
 #[derive(Clone)]
-pub(super) struct Outlets {
+pub(crate) struct Outlets {
     pub(super) stdout: Outlet,
     pub(super) stderr: Outlet,
 }
 
 impl Outlets {
-    pub(super) fn open() -> io::Result<Self> {
+    pub(crate) fn open() -> io::Result<Self> {
         Ok(Self {
             stdout: Outlet::new(duplicate(io::stdout())?, true),
             stderr: Outlet::new(duplicate(io::stderr())?, false),
@@ -34,7 +34,7 @@ impl Outlets {
     }
 
     /// Waits for every write that has been accepted so far.
-    pub(super) async fn drained(&self) {
+    pub(crate) async fn drained(&self) {
         for outlet in [&self.stdout, &self.stderr] {
             if let Ok(Some(done)) = outlet.write(Bytes::new()) {
                 let _ = done.await;

@@ -16,7 +16,7 @@ use crate::{lock, private_folder};
 
 const MAX_HOLDER_BYTES: u64 = 512;
 
-pub(super) struct Tickets {
+pub(crate) struct Tickets {
     folder: PathBuf,
     /// Whether the folder is the default, which anyone could have made first.
     is_default: bool,
@@ -38,7 +38,7 @@ impl Drop for Held {
 
 impl Tickets {
     /// Nothing is touched until a guest makes a claim.
-    pub(super) fn new(folder: Option<PathBuf>) -> Self {
+    pub(crate) fn new(folder: Option<PathBuf>) -> Self {
         Self {
             is_default: folder.is_none(),
             folder: folder.unwrap_or_else(default_folder),
@@ -46,12 +46,12 @@ impl Tickets {
         }
     }
 
-    pub(super) fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
     /// Takes the last place in the lock's queue. It may block, for as long as another process takes to do the same.
-    pub(super) fn take(&self, name: &str, guest: &str) -> io::Result<Ticket> {
+    pub(crate) fn take(&self, name: &str, guest: &str) -> io::Result<Ticket> {
         if self.is_default {
             private_folder::create(&self.folder)
         } else {
@@ -83,7 +83,7 @@ impl Tickets {
     }
 
     /// Whoever has the earliest live claim before this one.
-    pub(super) fn ahead_of(&self, ticket: Ticket) -> io::Result<Option<String>> {
+    pub(crate) fn ahead_of(&self, ticket: Ticket) -> io::Result<Option<String>> {
         let Some(prefix) = lock(&self.held).get(&ticket).map(|held| held.prefix.clone()) else {
             return Ok(None);
         };
@@ -100,7 +100,7 @@ impl Tickets {
         earlier.iter().find_map(|(_, path)| claimant(path).transpose()).transpose()
     }
 
-    pub(super) fn void(&self, ticket: Ticket) {
+    pub(crate) fn void(&self, ticket: Ticket) {
         lock(&self.held).remove(&ticket);
     }
 }

@@ -103,6 +103,10 @@ pub enum Deadline {
     Fuel,
     /// The guest was not ready within `start-timeout`.
     Start,
+    /// A call into a plugin outlasted its time.
+    Call,
+    /// A call into a plugin burned its fuel.
+    CallFuel,
     /// The simulation reached its horizon in time or fuel.
     Horizon,
     /// Nothing in the simulation could ever have ended the guest's wait.

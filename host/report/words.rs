@@ -68,6 +68,8 @@ pub(crate) fn cause(cause: &Cause) -> String {
         Cause::Deadline { deadline: Deadline::Grace } => "was killed at its deadline".into(),
         Cause::Deadline { deadline: Deadline::Fuel } => "was killed at its fuel deadline".into(),
         Cause::Deadline { deadline: Deadline::Start } => "was killed, as it was not ready in time".into(),
+        Cause::Deadline { deadline: Deadline::Call } => "was killed, as a call ran out of time".into(),
+        Cause::Deadline { deadline: Deadline::CallFuel } => "was killed, as a call ran out of fuel".into(),
         Cause::Deadline { deadline: Deadline::Horizon } => {
             "was still running at the simulation's horizon".into()
         }

@@ -128,3 +128,37 @@ impl fmt::Display for Net {
 }
 
 written_as_text!(Net, "\"loopback\", \"all\", an IP address, or one with a port");
+
+/// A server that a plugin may send HTTP requests to: `HOST` for port 80, or `HOST:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HttpHost {
+    name: String,
+    port: u16,
+}
+
+impl FromStr for HttpHost {
+    type Err = InvalidSetting;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
+        let host = text.parse::<http::uri::Authority>().ok().and_then(|authority| {
+            // Anything else around the name, such as a user's, could hide which host is meant.
+            let port = match text.strip_prefix(authority.host()).filter(|_| !text.contains('*'))? {
+                "" => 80,
+                rest => rest.strip_prefix(':')?.parse().ok()?,
+            };
+            Some(Self { name: authority.host().to_ascii_lowercase(), port })
+        });
+        match host.filter(|host| !host.name.is_empty()) {
+            Some(host) => Ok(host),
+            None => {
+                invalid!("`{text}` is not a host; write HOST or HOST:PORT, with no scheme, path or wildcard")
+            }
+        }
+    }
+}
+
+impl fmt::Display for HttpHost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.name, self.port)
+    }
+}

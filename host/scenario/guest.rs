@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::text::{invalid, keywords, written_as_text};
-use super::{Dir, InvalidSetting, Net, Policy, Rules, Size, Span, Trigger, Variable, expect};
+use super::{Dir, InvalidSetting, Invocation, Net, Policy, Rules, Size, Span, Trigger, Variable, expect};
 use crate::Signal;
 
 /// One guest of a scenario. Each field has the name and meaning of the flag that sets it.
@@ -23,6 +23,9 @@ pub struct Guest {
     pub name: Option<String>,
     /// Its arguments, after the program name.
     pub args: Vec<String>,
+    /// The calls that each life makes into it, in order. With any, it is a plugin and not a command.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invoke: Vec<Invocation>,
     /// Its environment.
     pub env: Vec<Variable>,
     /// A file that each life reads as its standard input.
@@ -86,6 +89,7 @@ impl Default for Guest {
             path: PathBuf::new(),
             name: None,
             args: Vec::new(),
+            invoke: Vec::new(),
             env: Vec::new(),
             stdin: None,
             dir: Vec::new(),
@@ -133,7 +137,7 @@ impl Guest {
         self.dir.iter().map(|dir| (dir, true)).chain(self.read_only_dir.iter().map(|dir| (dir, false)))
     }
 
-    pub(super) fn validate(&self) -> Result<(), InvalidSetting> {
+    pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
         if self.path.as_os_str().is_empty() {
             invalid!("a guest needs a `path`, such as `path = \"app.wasm\"`");
         }

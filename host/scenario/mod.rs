@@ -5,6 +5,7 @@ mod file;
 pub mod fuzz;
 mod grants;
 mod guest;
+pub(crate) mod invoke;
 pub mod peer;
 mod policy;
 mod send;
@@ -18,8 +19,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::FileError;
-pub use self::grants::{Dir, Net, Variable};
+pub use self::grants::{Dir, HttpHost, Net, Variable};
 pub use self::guest::{Grace, Guest, Restart};
+pub use self::invoke::Invocation;
 pub use self::policy::Policy;
 pub(crate) use self::policy::Rules;
 pub use self::send::{Fault, IoError, Stimulus, Trigger, When};

@@ -96,6 +96,11 @@ impl Guest {
             Default::default();
     }
 
+    /// Its `grace`, or else its policy's or the default. With `none`, that is [`Duration::MAX`].
+    pub fn drain_time(&self) -> Duration {
+        self.rules().grace.or_forever()
+    }
+
     pub(crate) fn rules(&self) -> Rules {
         let preset = self.policy.map_or(DEFAULT, Policy::rules);
         Rules {

@@ -22,7 +22,7 @@ pub(super) fn new(sources: &[Arc<Source>], jobs: Option<NonZeroUsize>) -> Result
     Engine::new(&config).map_err(Error::Host)
 }
 
-fn pool(sources: &[Arc<Source>], jobs: NonZeroUsize) -> PoolingAllocationConfig {
+pub(crate) fn pool(sources: &[Arc<Source>], jobs: NonZeroUsize) -> PoolingAllocationConfig {
     let total = |each: &dyn Fn(&Source) -> usize| {
         let sum: usize = sources.iter().map(|source| each(source)).sum();
         u32::try_from(sum.saturating_mul(jobs.get())).unwrap_or(u32::MAX)

@@ -1,6 +1,7 @@
 //! The `winddown:lifecycle` package, one file for each interface.
 
 mod checks;
+mod hooks;
 mod locks;
 mod process;
 mod signals;
@@ -9,6 +10,7 @@ mod work;
 use wasmtime::Result;
 use wasmtime::component::Linker;
 
+pub(crate) use self::hooks::{Hooks, Reason};
 use super::View;
 use super::bind::Interface;
 use super::inspect::LIFECYCLE;

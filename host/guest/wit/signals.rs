@@ -18,7 +18,7 @@ use crate::record::Thing;
 #[derive(Clone, Copy, PartialEq, ComponentType, Lift, Lower)]
 #[component(enum)]
 #[repr(u8)]
-enum Catchable {
+pub(super) enum Catchable {
     #[component(name = "hangup")]
     Hangup,
     #[component(name = "interrupt")]
@@ -37,15 +37,12 @@ impl Catchable {
     const ALL: [Self; 6] =
         [Self::Hangup, Self::Interrupt, Self::Quit, Self::Terminate, Self::User1, Self::User2];
 
+    pub(super) fn of(signal: Signal) -> Option<Self> {
+        Self::ALL.into_iter().find(|catchable| catchable.signal() == signal)
+    }
+
     fn signal(self) -> Signal {
-        match self {
-            Self::Hangup => Signal::Hangup,
-            Self::Interrupt => Signal::Interrupt,
-            Self::Quit => Signal::Quit,
-            Self::Terminate => Signal::Terminate,
-            Self::User1 => Signal::User1,
-            Self::User2 => Signal::User2,
-        }
+        Signal::CATCHABLE[self as usize]
     }
 }
 
@@ -82,7 +79,7 @@ pub(super) fn define<T: View>(mut signals: Interface<'_, T>) -> Result<()> {
         |State { context, world }, (listener,): (Resource<Listener>,)| {
             let id = world.table().get(&listener)?.id;
             let next = context.life(|life, turn| life.next_signal(turn, id));
-            Ok(Catchable::ALL.into_iter().find(|catchable| Some(catchable.signal()) == next))
+            Ok(next.and_then(Catchable::of))
         },
     )?;
     signals.function("[method]listener.subscribe", State::subscribe::<Listener>)?;

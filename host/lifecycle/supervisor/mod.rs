@@ -103,6 +103,15 @@ impl Supervisor {
         }
     }
 
+    /// A guest that keeps real time has burned `fuel` in all.
+    pub(crate) fn burned(&mut self, guest: GuestId, now: Duration, fuel: u64) {
+        self.with_meter(guest, now, |meter| meter.burn(now, fuel, now));
+        // Here and not on a timer, so that the guest gets no further than this slice.
+        if self.next_due().is_some_and(|due| due <= now) {
+            self.tick(now);
+        }
+    }
+
     fn settle(&mut self, guest: GuestId, now: Duration) {
         let slot = &mut self.guests[guest];
         if slot.stage == Stage::Alive && !slot.life.is_alive() {

@@ -8,51 +8,70 @@ use std::time::Duration;
 
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource, ResourceTable};
-use wasmtime_wasi::cli::WasiCliView;
+use wasmtime_wasi::cli::{StdoutStream, WasiCliView};
 use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
-use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::cli::{stderr::Host as _, stdin::Host as _, stdout::Host as _};
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock::Host as _;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::p2::{DynOutputStream, DynPollable};
 use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
 
-use super::driver::Driver;
-use super::life::Launcher;
+use super::outlet::Outlets;
 use crate::Error;
 use crate::guest::bind::Interface;
-use crate::guest::{Printer, State, View, World};
+use crate::guest::{Printer, Provisions, Run, State, View, World};
 use crate::lifecycle::GuestId;
 use crate::record::{Stream, Thing};
-use crate::scenario::Net;
+use crate::scenario::{Guest, Net};
 
-pub(super) struct Real {
+/// A run in real time, which hears of fuel as it is burned.
+pub(crate) trait Metered: Run {
+    /// The guest has burned `fuel` in all.
+    fn burned(&self, guest: GuestId, fuel: u64);
+}
+
+/// What a life may reach of the host.
+pub(crate) struct Access<'a> {
+    pub(crate) settings: &'a Guest,
+    pub(crate) provisions: &'a Provisions,
+    /// `None` if output is captured as events.
+    pub(crate) outlets: Option<&'a Outlets>,
+    pub(crate) inherits_stdin: bool,
+    /// Whether file operations may block the thread that runs the guest.
+    pub(crate) owns_thread: bool,
+}
+
+/// One life's view of the real world. Embedders meet it, opaque, in the data of a plugin's store.
+pub struct Real {
     /// This holds the context of WASI 0.2 as well.
     wasi: WasiP1Ctx,
     allowed: Arc<[Net]>,
-    driver: Arc<Driver>,
+    stdout: Arc<dyn StdoutStream + Sync>,
+    run: Arc<dyn Metered>,
     guest: GuestId,
 }
 
 impl Real {
-    pub(super) fn new(launcher: &Launcher, driver: &Arc<Driver>, guest: GuestId) -> Result<Self, Error> {
-        let Launcher { settings, provisions, outlets, .. } = launcher;
+    pub(crate) fn new(access: Access<'_>, run: Arc<dyn Metered>, guest: GuestId) -> Result<Self, Error> {
+        let Access { settings, provisions, outlets, inherits_stdin, owns_thread } = access;
         let mut wasi = WasiCtx::builder();
         wasi.args(&provisions.arguments).envs(&provisions.environment);
-        let printer = |stream| Printer { run: driver.clone(), guest, stream };
-        match outlets {
-            Some(outlets) => wasi.stdout(outlets.stdout.clone()).stderr(outlets.stderr.clone()),
-            None => wasi.stdout(printer(Stream::Stdout)).stderr(printer(Stream::Stderr)),
+        let printer = |stream| Printer { run: run.clone(), guest, stream };
+        let [stdout, stderr]: [Arc<dyn StdoutStream + Sync>; 2] = match outlets {
+            Some(outlets) => [Arc::new(outlets.stdout.clone()), Arc::new(outlets.stderr.clone())],
+            None => [Arc::new(printer(Stream::Stdout)), Arc::new(printer(Stream::Stderr))],
         };
+        wasi.stdout(stdout.clone()).stderr(stderr);
         if let Some(bytes) = &provisions.stdin {
             wasi.stdin(MemoryInputPipe::new(bytes.clone()));
-        } else if launcher.inherits_stdin {
+        } else if inherits_stdin {
             wasi.inherit_stdin();
         }
 
         // Folders keep the setting that they were opened under. Left on, it would make sleeps unkillable.
-        wasi.allow_blocking_current_thread(true);
+        wasi.allow_blocking_current_thread(owns_thread);
         for (dir, writable) in settings.folders() {
             let permissions = if writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             let opened = wasi.preopened_dir(&dir.host, &dir.guest, permissions);
@@ -65,7 +84,7 @@ impl Real {
 
         let allowed: Arc<[Net]> = settings.allow_net.as_slice().into();
         sockets::permit(&mut wasi, allowed.clone());
-        Ok(Self { wasi: wasi.build_p1(), allowed, driver: driver.clone(), guest })
+        Ok(Self { wasi: wasi.build_p1(), allowed, stdout, run, guest })
     }
 }
 
@@ -82,7 +101,11 @@ impl World for Real {
     }
 
     fn burned(&mut self, fuel: u64) {
-        self.driver.burned(self.guest, fuel);
+        self.run.burned(self.guest, fuel);
+    }
+
+    fn stdout(&self) -> DynOutputStream {
+        self.stdout.p2_stream()
     }
 
     async fn before_call(&mut self) {}
@@ -94,7 +117,7 @@ impl WasiView for State<Real> {
     }
 }
 
-pub(super) fn define<T: View<World = Real> + WasiView>(linker: &mut Linker<T>) -> Result<()> {
+pub(crate) fn define<T: View<World = Real> + WasiView>(linker: &mut Linker<T>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
 
     Interface::wasi(linker, "cli/stdin")?.function("get-stdin", |state, ()| {

@@ -21,6 +21,7 @@ use rand_pcg::Pcg64Mcg;
 use wasmtime::component::{Linker, ResourceTable};
 use wasmtime::{Result, ensure};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 
 use super::Prepared;
@@ -62,7 +63,7 @@ impl Process {
 }
 
 /// One life's view of the simulated world.
-pub(super) struct Sim {
+pub(crate) struct Sim {
     process: Process,
     guest: Arc<Prepared>,
     table: ResourceTable,
@@ -126,6 +127,10 @@ impl World for Sim {
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send) {
         self
+    }
+
+    fn stdout(&self) -> DynOutputStream {
+        Box::new(self.process.printer(Stream::Stdout))
     }
 
     fn before_call(&mut self) -> impl Future<Output = ()> + Send {

@@ -1,0 +1,194 @@
+//! Matches calls with instances, and keeps up the supply of instances.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::books::{Books, Chore, Stop, Supply};
+use super::keeper::Keeper;
+use super::lease::Lease;
+use super::site::Site;
+use super::version::{Begun, Bind, Instance};
+use super::{CallError, Host};
+use crate::guest::Reason;
+use crate::lifecycle::Life;
+use crate::record::Cause;
+use crate::{Signal, lock};
+
+pub(super) struct Pool<H: Host, E: Send + 'static> {
+    pub(super) site: Arc<Site>,
+    pub(super) bind: Arc<Bind<H, E>>,
+    books: Mutex<Books<H, E>>,
+}
+
+impl<H: Host, E: Send + 'static> Pool<H, E> {
+    pub(super) fn new(site: Arc<Site>, bind: Arc<Bind<H, E>>, first: Box<Instance<H, E>>) -> Arc<Self> {
+        let books = Books { supply: Supply::of(first), waiting: VecDeque::new(), stop: None };
+        Arc::new(Self { site, bind, books: Mutex::new(books) })
+    }
+
+    /// An instance for one call. Only a call that has to wait arms a timer.
+    pub(super) async fn lease(
+        self: &Arc<Self>,
+        deadline: Option<Duration>,
+    ) -> Result<Lease<H, E>, CallError> {
+        let turn = {
+            let mut books = lock(&self.books);
+            if books.is_closed() {
+                return Err(CallError::Closed);
+            }
+            if let Some(instance) = books.supply.idle.pop() {
+                return Ok(Lease::new(self.clone(), instance));
+            }
+            let (options, Supply { living, starting, .. }) = (&self.site.options, &books.supply);
+            // A call that an instance is being started for takes no place in the queue.
+            let room = options.queue.saturating_add(options.instances.get() - (living - starting));
+            if books.waiting.len() >= room {
+                books.waiting.retain(|waiter| !waiter.is_closed());
+            }
+            if books.waiting.len() >= room {
+                return Err(CallError::Busy);
+            }
+            let (waiter, turn) = oneshot::channel();
+            books.waiting.push_back(waiter);
+            self.settle(books);
+            turn
+        };
+        let patience =
+            deadline.map_or(Duration::MAX, |deadline| deadline.saturating_sub(self.site.clock.now()));
+        let answer = tokio::time::timeout(patience, turn).await.map_err(|_| CallError::TimedOut)?;
+        answer.unwrap_or(Err(CallError::Closed))
+    }
+
+    /// Takes back an instance whose call has returned.
+    pub(super) fn give_back(self: &Arc<Self>, instance: Box<Instance<H, E>>) {
+        let books = lock(&self.books);
+        self.shelve(books, instance);
+    }
+
+    fn shelve(self: &Arc<Self>, mut books: MutexGuard<'_, Books<H, E>>, instance: Box<Instance<H, E>>) {
+        let reason = match &books.stop {
+            _ if !books.supply.is_of(&instance.life) => Reason::Replaced,
+            Some(stop) if instance.is_spent() => Reason::Signal(stop.signal),
+            None if instance.is_spent() => Reason::Retired,
+            _ => {
+                books.supply.idle.push(instance);
+                if !books.waiting.is_empty() || books.stop.is_some() {
+                    self.settle(books);
+                }
+                return;
+            }
+        };
+        drop(books);
+        self.retire(instance, reason);
+    }
+
+    fn retire(self: &Arc<Self>, mut instance: Box<Instance<H, E>>, reason: Reason) {
+        if !instance.has_hooks() {
+            instance.life.keeper.life(Life::retire);
+            self.vacate(*instance).keeper.end(Some(Cause::Exit { code: 0 }));
+            return;
+        }
+        let pool = self.clone();
+        self.site.runtime.spawn(async move {
+            let cause = instance.shut_down(reason).await;
+            pool.vacate(*instance).keeper.end(cause);
+        });
+    }
+
+    /// Closes an instance and frees its place. Its life ends only after any successor's has begun,
+    /// so whoever waits for every life to end never stops short.
+    pub(super) fn vacate(self: &Arc<Self>, instance: Instance<H, E>) -> Begun {
+        let life = instance.close();
+        let mut books = lock(&self.books);
+        if books.supply.is_of(&life) {
+            books.supply.living -= 1;
+            self.settle(books);
+        }
+        life
+    }
+
+    /// Does whatever the books now call for.
+    fn settle(self: &Arc<Self>, mut books: MutexGuard<'_, Books<H, E>>) {
+        let chores = books.plan(&self.site);
+        drop(books);
+        for chore in chores {
+            match chore {
+                // If the caller has gone, the lease is dropped, which gives the instance back.
+                Chore::Hand(waiter, instance) => drop(waiter.send(Ok(Lease::new(self.clone(), instance)))),
+                Chore::Refuse(waiter, ended) => drop(waiter.send(Err(CallError::Unavailable(ended)))),
+                Chore::Start(life) => drop(self.site.runtime.spawn(self.clone().start(life))),
+                Chore::Retire(instance, reason) => self.retire(instance, reason),
+            }
+        }
+    }
+
+    async fn start(self: Arc<Self>, life: Begun) {
+        let (version, began) = (life.version.clone(), self.site.clock.now());
+        let started = life.start(&*self.bind).await;
+        let mut books = lock(&self.books);
+        let is_current = Arc::ptr_eq(&books.supply.version, &version);
+        let supply = &mut books.supply;
+        supply.starting -= usize::from(is_current);
+        match started {
+            Ok(instance) => {
+                supply.setback.take_if(|_| is_current);
+                self.shelve(books, instance);
+            }
+            Err(ended) if is_current => {
+                supply.living -= 1;
+                supply.suffer(ended, began, &self.site);
+                self.settle(books);
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Sends new calls to the version of `first`, and returns the instances of the old one, which now drain.
+    /// Returns `None` after a stop.
+    pub(super) fn switch_to(self: &Arc<Self>, first: Box<Instance<H, E>>) -> Option<Vec<Arc<Keeper>>> {
+        let mut books = lock(&self.books);
+        if books.stop.is_some() {
+            self.shelve(books, first);
+            return None;
+        }
+        let old = std::mem::replace(&mut books.supply, Supply::of(first));
+        let mut keepers = self.site.clock.living();
+        self.settle(books);
+        keepers.retain(|keeper| old.version.has(keeper));
+        keepers.iter().for_each(|keeper| keeper.life(Life::retire));
+        old.idle.into_iter().for_each(|instance| self.retire(instance, Reason::Replaced));
+        Some(keepers)
+    }
+
+    /// Starts every instance's drain, once. Calls are still taken until one of these `refuses_calls`.
+    pub(super) fn stop(self: &Arc<Self>, signal: Signal, refuses_calls: bool) {
+        let (mut books, at) = (lock(&self.books), self.site.clock.now());
+        let stop = books.stop.get_or_insert_with(|| {
+            let keepers = self.site.clock.living();
+            keepers.iter().for_each(|keeper| keeper.drain(signal, at));
+            Stop { signal, at, refuses_calls, keepers }
+        });
+        stop.refuses_calls |= refuses_calls;
+        self.settle(books);
+    }
+
+    /// Kills every instance, and drops the calls that are waiting.
+    pub(super) fn kill(self: &Arc<Self>) {
+        self.turn_away_waiters();
+        self.site.clock.living().iter().for_each(|keeper| keeper.signal(Signal::Kill, self.site.clock.now()));
+        self.stop(Signal::Kill, true);
+    }
+
+    pub(super) fn turn_away_waiters(&self) {
+        let waiting = std::mem::take(&mut lock(&self.books).waiting);
+        drop(waiting);
+    }
+
+    /// One of the instances that have lived since the stop.
+    pub(super) fn stopped(&self, index: usize) -> Option<Arc<Keeper>> {
+        lock(&self.books).stop.as_ref()?.keepers.get(index).cloned()
+    }
+}
