@@ -3,7 +3,7 @@
 #
 #   tests/serve/check.sh target/release/winddown [load] [languages]
 #
-# Needs wrk, python3, componentize-py, jco, ruff and mypy.
+# Needs wrk, python3, componentize-py, jco, ruff, mypy, tsc and oxlint.
 set -euo pipefail
 winddown=$(realpath "${1:?give the path of a winddown binary}")
 parts=${*:2}
@@ -38,5 +38,8 @@ mkdir -p "$out/python" && cp $sources/handler.py "$out/python"
 "${componentize[@]}" componentize -p "$out/python" handler -o "$out/python.wasm"
 python3 tests/serve/check.py "$winddown" kept "$out/python.wasm"
 
+jco guest-types "$out/wit" --world-name handler --out-dir "$out/types" >/dev/null
+tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target esnext --module nodenext "$out/types/handler.d.ts" $sources/handler.js
+oxlint --deny-warnings $sources/handler.js
 jco componentize $sources/handler.js --wit "$out/wit" --world-name handler --out "$out/javascript.wasm" >/dev/null
 python3 tests/serve/check.py "$winddown" fresh "$out/javascript.wasm"
