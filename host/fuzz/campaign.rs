@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::baseline::Baseline;
 use super::map::Map;
@@ -21,6 +21,8 @@ use super::{Finding, Options, Phase, Progress};
 use crate::{Error, lock};
 
 const WINDOW: usize = 256;
+/// A thread works this long between visits to the lock, for which quick jobs would otherwise queue.
+const TURN: Duration = Duration::from_millis(1);
 /// How much looser budgets get each time that they prove too tight.
 const LOOSEN: u64 = 4;
 /// Past this many, more findings and more names of checks add nothing.
@@ -102,22 +104,33 @@ pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> R
 fn serve(campaign: &Mutex<Campaign>, work: &Condvar) {
     let mut state = lock(campaign);
     let (stage, baseline, brute_force) = (state.stage, state.baseline, state.options.brute_force);
-    let mut spent = Vec::new();
+    let (mut claimed, mut results, mut spent) = (VecDeque::new(), Vec::new(), Vec::new());
     while state.end.is_none() {
-        let Some((number, job, slack)) = state.unclaimed.pop_front() else {
+        if state.unclaimed.is_empty() {
             state.idle_threads += 1;
             state = work.wait(state).unwrap_or_else(PoisonError::into_inner);
             state.idle_threads -= 1;
             continue;
-        };
+        }
+        let share = state.unclaimed.len().div_ceil(state.options.jobs.get().saturating_mul(4));
+        claimed.extend(state.unclaimed.drain(..share));
         drop(state);
         // Freeing disks and histories takes long enough to be worth doing outside the lock.
         spent.clear();
-        let done = job.task.run(&Judge { stage, baseline, manner: baseline.tight(slack) }, brute_force);
+        let began = Instant::now();
+        while began.elapsed() < TURN
+            && let Some((number, job, slack)) = claimed.pop_front()
+        {
+            let done = job.task.run(&Judge { stage, baseline, manner: baseline.tight(slack) }, brute_force);
+            results.push((number, job, done));
+        }
 
         state = lock(campaign);
-        let place = (number - state.absorbed) as usize;
-        state.window[place] = Some((job, done));
+        claimed.drain(..).rev().for_each(|unstarted| state.unclaimed.push_front(unstarted));
+        for (number, job, done) in results.drain(..) {
+            let place = (number - state.absorbed) as usize;
+            state.window[place] = Some((job, done));
+        }
         state.absorb(&mut spent);
         if state.idle_threads > 0 && (state.end.is_some() || state.unclaimed.len() > 1) {
             work.notify_all();
