@@ -43,8 +43,11 @@ fn add(top: &TempDir, path: &str, steps: &str) {
 
 #[test]
 fn the_examples_meet_their_expectations() {
-    let output =
-        winddown().current_dir(env!("CARGO_MANIFEST_DIR")).args(["test", "examples/locks", "examples/scenarios"]).output().unwrap();
+    let output = winddown()
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .args(["test", "examples/locks", "examples/scenarios"])
+        .output()
+        .unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && said.contains("age-slow-twin.toml"), "{said}");
 }

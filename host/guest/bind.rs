@@ -3,13 +3,13 @@
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower, Resource, ResourceType};
 use wasmtime::{AsContextMut, Result, StoreContextMut};
 
-use super::{State, View, World, before_wait};
+use super::{State, World, before_wait};
 
 /// The version that `wasmtime-wasi` defines. Only a definition of exactly this name replaces its own.
 const WASI_VERSION: &str = "0.2.12";
 
 /// An interface whose functions are being defined.
-pub(crate) struct Interface<'a, T: 'static>(LinkerInstance<'a, T>);
+pub(crate) struct Interface<'a, W: 'static>(LinkerInstance<'a, State<W>>);
 
 /// An `async fn` of a state and parameters, whose future borrows the state.
 pub(crate) trait Blocking<'a, S: 'a, P, R>: Fn(&'a mut S, P) -> Self::Call {
@@ -24,18 +24,18 @@ where
     type Call = Call;
 }
 
-impl<'a, T: View> Interface<'a, T> {
-    pub(crate) fn new(linker: &'a mut Linker<T>, name: &str) -> Result<Self> {
+impl<'a, W: World> Interface<'a, W> {
+    pub(crate) fn new(linker: &'a mut Linker<State<W>>, name: &str) -> Result<Self> {
         linker.instance(name).map(Self)
     }
 
     /// An interface of WASI 0.2, such as `io/poll`.
-    pub(crate) fn wasi(linker: &'a mut Linker<T>, name: &str) -> Result<Self> {
+    pub(crate) fn wasi(linker: &'a mut Linker<State<W>>, name: &str) -> Result<Self> {
         Self::new(linker, &format!("wasi:{name}@{WASI_VERSION}"))
     }
 
     /// For functions whose types do not matter.
-    pub(crate) fn untyped(&mut self) -> &mut LinkerInstance<'a, T> {
+    pub(crate) fn untyped(&mut self) -> &mut LinkerInstance<'a, State<W>> {
         &mut self.0
     }
 
@@ -43,7 +43,7 @@ impl<'a, T: View> Interface<'a, T> {
     pub(crate) fn function<P, R>(
         &mut self,
         name: &str,
-        call: impl Fn(&mut State<T::World>, P) -> Result<R> + Copy + Send + Sync + 'static,
+        call: impl Fn(&mut State<W>, P) -> Result<R> + Copy + Send + Sync + 'static,
     ) -> Result<()>
     where
         P: ComponentNamedList + Lift + 'static,
@@ -56,7 +56,7 @@ impl<'a, T: View> Interface<'a, T> {
     pub(crate) fn procedure<P>(
         &mut self,
         name: &str,
-        call: impl Fn(&mut State<T::World>, P) -> Result<()> + Copy + Send + Sync + 'static,
+        call: impl Fn(&mut State<W>, P) -> Result<()> + Copy + Send + Sync + 'static,
     ) -> Result<()>
     where
         P: ComponentNamedList + Lift + 'static,
@@ -67,20 +67,18 @@ impl<'a, T: View> Interface<'a, T> {
     fn define<P, R>(
         &mut self,
         name: &str,
-        call: impl Fn(&mut State<T::World>, P) -> Result<R> + Copy + Send + Sync + 'static,
+        call: impl Fn(&mut State<W>, P) -> Result<R> + Copy + Send + Sync + 'static,
     ) -> Result<()>
     where
         P: ComponentNamedList + Lift + 'static,
         R: ComponentNamedList + Lower + 'static,
     {
-        if !T::World::PAUSES {
-            return self
-                .0
-                .func_wrap(name, move |mut store, parameters| call(store.data_mut().state(), parameters));
+        if !W::PAUSES {
+            return self.0.func_wrap(name, move |mut store, parameters| call(store.data_mut(), parameters));
         }
         self.0.func_wrap_async(name, move |mut store, parameters| {
             Box::new(async move {
-                let state = store.data_mut().state();
+                let state = store.data_mut();
                 state.world.before_call().await;
                 call(state, parameters)
             })
@@ -91,7 +89,7 @@ impl<'a, T: View> Interface<'a, T> {
     pub(crate) fn blocking<P, R>(
         &mut self,
         name: &str,
-        call: impl for<'s> Blocking<'s, State<T::World>, P, R> + Copy + Send + Sync + 'static,
+        call: impl for<'s> Blocking<'s, State<W>, P, R> + Copy + Send + Sync + 'static,
     ) -> Result<()>
     where
         P: ComponentNamedList + Lift + 'static,
@@ -104,19 +102,19 @@ impl<'a, T: View> Interface<'a, T> {
     pub(crate) fn resource<R: Send + 'static>(
         &mut self,
         name: &str,
-        drop: impl Fn(&mut State<T::World>, Resource<R>) -> Result<()> + Copy + Send + Sync + 'static,
+        drop: impl Fn(&mut State<W>, Resource<R>) -> Result<()> + Copy + Send + Sync + 'static,
     ) -> Result<()> {
-        let close = move |state: &mut State<T::World>, key| {
+        let close = move |state: &mut State<W>, key| {
             drop(state, Resource::new_own(key)).map(|()| state.context.ledger().close(key))
         };
-        if !T::World::PAUSES {
+        if !W::PAUSES {
             return self.0.resource(name, ResourceType::host::<R>(), move |mut store, key| {
-                close(store.data_mut().state(), key)
+                close(store.data_mut(), key)
             });
         }
         self.0.resource_async(name, ResourceType::host::<R>(), move |mut store, key| {
             Box::new(async move {
-                let state = store.data_mut().state();
+                let state = store.data_mut();
                 state.world.before_call().await;
                 close(state, key)
             })
@@ -127,25 +125,25 @@ impl<'a, T: View> Interface<'a, T> {
     pub(crate) fn blocking_resource<R: Send + 'static>(
         &mut self,
         name: &str,
-        drop: impl for<'s> Blocking<'s, State<T::World>, Resource<R>, ()> + Copy + Send + Sync + 'static,
+        drop: impl for<'s> Blocking<'s, State<W>, Resource<R>, ()> + Copy + Send + Sync + 'static,
     ) -> Result<()> {
         self.0.resource_async(name, ResourceType::host::<R>(), move |mut store, key| {
             Box::new(async move {
                 block(store.as_context_mut(), drop, Resource::new_own(key)).await?;
-                store.data_mut().state().context.ledger().close(key);
+                store.data_mut().context.ledger().close(key);
                 Ok(())
             })
         })
     }
 }
 
-async fn block<T: View, P, R>(
-    mut store: StoreContextMut<'_, T>,
-    call: impl for<'s> Blocking<'s, State<T::World>, P, R>,
+async fn block<W: World, P, R>(
+    mut store: StoreContextMut<'_, State<W>>,
+    call: impl for<'s> Blocking<'s, State<W>, P, R>,
     parameters: P,
 ) -> Result<R> {
     before_wait(store.as_context_mut());
-    let state = store.data_mut().state();
+    let state = store.data_mut();
     state.world.before_call().await;
     call(state, parameters).await
 }

@@ -20,7 +20,7 @@ use wasmtime_wasi_http::{
 };
 
 use super::bind::Interface;
-use super::{State, View, World};
+use super::{State, World};
 use crate::scenario::HttpHost;
 
 #[derive(Default)]
@@ -35,10 +35,8 @@ pub(crate) fn view<W: World>(State { context, world }: &mut State<W>) -> WasiHtt
     WasiHttpCtxView { ctx: &mut context.http.settings, hooks: &mut context.http.sender, table: world.table() }
 }
 
-pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
-    types::add_to_linker::<T, WasiHttp>(linker, &(&LinkOptions::default()).into(), |data| {
-        view(data.state())
-    })?;
+pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<()> {
+    types::add_to_linker::<_, WasiHttp>(linker, &(&LinkOptions::default()).into(), view)?;
     // Wasmtime's own handler would spawn a tokio task even to refuse, which the simulator cannot allow.
     Interface::wasi(linker, "http/outgoing-handler")?.function("handle", handle)
 }

@@ -10,13 +10,13 @@ use wasmtime_wasi_io::streams::{DynInputStream, DynOutputStream, Error, StreamRe
 
 use super::bind::{Interface, delete};
 use super::ledger::{Blockers, Key};
-use super::{State, View, World};
+use super::{State, World};
 
 type Input = Resource<DynInputStream>;
 type Output = Resource<DynOutputStream>;
 type Answer<T> = Result<T, streams::StreamError>;
 
-pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<()> {
     let mut errors = Interface::wasi(linker, "io/error")?;
     errors.resource::<Error>("error", delete)?;
     errors.function("[method]error.to-debug-string", |state, (error,)| {

@@ -3,14 +3,14 @@
 use wasmtime::{Result, Store, component};
 
 use super::program::start_counting;
-use super::{Hooks, View};
+use super::{Hooks, State, World};
 use crate::Signal;
 use crate::lifecycle::{Life, ListenerId, Turn};
 
 /// A linked guest, before anything is assumed about its exports.
-pub(super) enum Library<T: 'static> {
-    Module(wasmtime::InstancePre<T>),
-    Component(component::InstancePre<T>),
+pub(super) enum Library<W: 'static> {
+    Module(wasmtime::InstancePre<State<W>>),
+    Component(component::InstancePre<State<W>>),
 }
 
 pub(crate) enum Exports {
@@ -24,9 +24,9 @@ pub(crate) struct Started {
     pub(crate) hooks: Option<Hooks>,
 }
 
-impl<T: View> Library<T> {
+impl<W: World> Library<W> {
     /// Instantiates the guest, and runs a module's `_initialize` or a component's `hooks.start`.
-    pub(super) async fn start(&self, store: &mut Store<T>) -> Result<Started> {
+    pub(super) async fn start(&self, store: &mut Store<State<W>>) -> Result<Started> {
         match self {
             Self::Module(module) => {
                 let instance = module.instantiate_async(&mut *store).await?;

@@ -34,7 +34,7 @@ pub use self::load::{Compiling, Loader};
 pub(crate) use self::load::{Source, engine_config};
 pub(crate) use self::polling::{AgeOf, Makers, Neighbours, Touch};
 pub(crate) use self::printer::Printer;
-pub(crate) use self::program::{DiedBy, Program, State, View, World, before_wait, cause_of};
+pub(crate) use self::program::{DiedBy, Program, State, World, before_wait, cause_of};
 pub(crate) use self::provisions::{Provisions, locate};
 pub use self::wit::WIT_FILES;
 pub(crate) use self::wit::{Hooks, Reason};

@@ -12,7 +12,7 @@ use wiggle::{GuestMemory, GuestPtr};
 
 use super::inspect::PREVIEW_1;
 use super::ledger::{Blockers, Key};
-use super::{Context, State, Touch, View, World, before_wait};
+use super::{Context, State, Touch, World, before_wait};
 use crate::record::Thing;
 use crate::scenario::Guest;
 
@@ -88,10 +88,10 @@ fn touched(
     }
 }
 
-async fn enter<'a, T: View>(
-    caller: &'a mut Caller<'_, T>,
+async fn enter<'a, W: World>(
+    caller: &'a mut Caller<'_, State<W>>,
     waits: bool,
-) -> Result<(GuestMemory<'a>, &'a mut State<T::World>)> {
+) -> Result<(GuestMemory<'a>, &'a mut State<W>)> {
     if waits {
         before_wait(caller.as_context_mut());
     }
@@ -99,18 +99,17 @@ async fn enter<'a, T: View>(
         bail!("a module that calls WASI must export its memory as `memory`");
     };
     let allowance = caller.as_context_mut().hostcall_fuel();
-    let (bytes, data) = memory.data_and_store_mut(caller);
-    let state = data.state();
+    let (bytes, state) = memory.data_and_store_mut(caller);
     state.world.before_call().await;
     state.world.preview_1().set_hostcall_fuel(allowance);
     Ok((GuestMemory::Unshared(bytes), state))
 }
 
-pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<()> {
     // Wasmtime's own refuses codes from 126 up.
     linker.func_wrap_async(PREVIEW_1, "proc_exit", |mut caller, (code,): (i32,)| {
         Box::new(async move {
-            caller.data_mut().state().world.before_call().await;
+            caller.data_mut().world.before_call().await;
             Err::<(), _>(wasmtime::Error::from(I32Exit(code)))
         })
     })?;

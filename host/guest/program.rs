@@ -48,23 +48,8 @@ pub struct State<W> {
     pub(crate) world: W,
 }
 
-/// A store's data. Bindings are written against this, so an embedder can keep its own state beside ours.
-pub(crate) trait View: Send + Sized + 'static {
-    type World: World;
-
-    fn state(&mut self) -> &mut State<Self::World>;
-}
-
-impl<W: World> View for State<W> {
-    type World = W;
-
-    fn state(&mut self) -> &mut Self {
-        self
-    }
-}
-
 /// Defines the parts of WASI 0.2 that differ between the worlds.
-pub(crate) type DefineWasi<T> = fn(&mut component::Linker<T>) -> Result<()>;
+pub(crate) type DefineWasi<W> = fn(&mut component::Linker<State<W>>) -> Result<()>;
 
 /// The guest chose to die by this signal.
 #[derive(Debug, thiserror::Error)]
@@ -76,27 +61,27 @@ pub(crate) struct DiedBy(pub(crate) Signal);
 struct Killed;
 
 /// A guest that is ready to instantiate.
-pub(crate) struct Program<T: 'static> {
-    entry: Entry<T>,
+pub(crate) struct Program<W: 'static> {
+    entry: Entry<W>,
     engine: Engine,
     file: Arc<SymbolCache>,
     announces_ready: bool,
     embedding: Option<Arc<dyn Embedding>>,
 }
 
-enum Entry<T: 'static> {
-    Module(wasmtime::InstancePre<T>),
-    Component(CommandPre<T>),
-    Plugin(Library<T>, Workload),
+enum Entry<W: 'static> {
+    Module(wasmtime::InstancePre<State<W>>),
+    Component(CommandPre<State<W>>),
+    Plugin(Library<W>, Workload),
 }
 
-impl<T: View> Program<T> {
+impl<W: World> Program<W> {
     /// One for each source. Sources that are shared give programs that are shared.
     pub(crate) fn link_all(
         sources: &[Arc<Source>],
         engine: &Engine,
         loader: &Loader,
-        wasi: DefineWasi<T>,
+        wasi: DefineWasi<W>,
     ) -> Result<Vec<Arc<Self>>, LoadError> {
         once_each(sources, Arc::as_ptr, |source| Self::link(source, engine, loader, wasi))
     }
@@ -105,7 +90,7 @@ impl<T: View> Program<T> {
         source: &Source,
         engine: &Engine,
         loader: &Loader,
-        wasi: DefineWasi<T>,
+        wasi: DefineWasi<W>,
     ) -> Result<Self, LoadError> {
         let embedding = loader.embedding.clone();
         let linked = loader.compile(engine, source).and_then(|compiled| {
@@ -165,15 +150,14 @@ impl<T: View> Program<T> {
     }
 
     /// A store that is limited, metered and watched.
-    pub(crate) fn new_store(&self, mut data: T) -> Result<Store<T>> {
-        let state = data.state();
+    pub(crate) fn new_store(&self, mut state: State<W>) -> Result<Store<State<W>>> {
         state.world.table().set_max_capacity(state.context.max_handles as usize);
-        let mut store = Store::new(&self.engine, data);
-        store.limiter(|data| &mut data.state().context);
+        let mut store = Store::new(&self.engine, state);
+        store.limiter(|state| &mut state.context);
         let metered = self.engine.get_consume_fuel();
         if metered {
             store.set_fuel(u64::MAX)?;
-            store.fuel_async_yield_interval(Some(T::World::FUEL_SLICE))?;
+            store.fuel_async_yield_interval(Some(W::FUEL_SLICE))?;
         }
         store.call_hook(move |store, transition| watch(store, transition, metered));
         Ok(store)
@@ -182,22 +166,22 @@ impl<T: View> Program<T> {
     /// Instantiates and runs the guest, and says how it ended, unless it was killed.
     ///
     /// To kill it, mark its [`Vitals`] and drop this future.
-    pub(crate) async fn run(&self, store: &mut Store<T>) -> Option<Cause> {
+    pub(crate) async fn run(&self, store: &mut Store<State<W>>) -> Option<Cause> {
         match self.call_main(store).await {
             Ok(code) => Some(Cause::Exit { code }),
-            Err(error) => cause_of(&mut store.data_mut().state().context, &error),
+            Err(error) => cause_of(&mut store.data_mut().context, &error),
         }
     }
 
     /// Instantiates a plugin and starts it, for an embedder to call.
-    pub(crate) async fn start(&self, store: &mut Store<T>) -> Result<Started> {
+    pub(crate) async fn start(&self, store: &mut Store<State<W>>) -> Result<Started> {
         match &self.entry {
             Entry::Plugin(library, _) => library.start(store).await,
             Entry::Module(_) | Entry::Component(_) => wasmtime::bail!("the guest was linked as a command"),
         }
     }
 
-    async fn call_main(&self, store: &mut Store<T>) -> Result<u8> {
+    async fn call_main(&self, store: &mut Store<State<W>>) -> Result<u8> {
         match &self.entry {
             Entry::Module(module) => {
                 let instance = module.instantiate_async(&mut *store).await?;
@@ -230,10 +214,10 @@ pub(crate) fn cause_of(context: &mut Context, error: &wasmtime::Error) -> Option
 }
 
 /// Ends the free fuel of instantiation, and begins a fresh slice.
-pub(super) fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
+pub(super) fn start_counting<W: World>(store: &mut Store<State<W>>) -> Result<()> {
     if store.engine().get_consume_fuel() {
         let left = store.get_fuel()?;
-        let context = &mut store.data_mut().state().context;
+        let context = &mut store.data_mut().context;
         context.free_fuel = context.free_fuel.min(u64::MAX - left);
         store.set_fuel(left)?;
     }
@@ -241,7 +225,7 @@ pub(super) fn start_counting<T: View>(store: &mut Store<T>) -> Result<()> {
 }
 
 /// The entry of a command, and whether it announces when it is ready.
-fn command<T: View>(library: Library<T>) -> Result<(Entry<T>, bool), Problem> {
+fn command<W: World>(library: Library<W>) -> Result<(Entry<W>, bool), Problem> {
     match library {
         Library::Module(module) => {
             let start = module.module().get_export("_start").and_then(|export| export.func().cloned());
@@ -261,10 +245,10 @@ fn mismatch(error: wasmtime::Error) -> Problem {
     Problem::Mismatch(format!("{error:#}"))
 }
 
-fn link_module<T: View>(
+fn link_module<W: World>(
     module: &wasmtime::Module,
     embedding: Option<&dyn Embedding>,
-) -> Result<wasmtime::InstancePre<T>, Problem> {
+) -> Result<wasmtime::InstancePre<State<W>>, Problem> {
     let mut linker = wasmtime::Linker::new(module.engine());
     let linked = super::preview_1::add_to_linker(&mut linker)
         .and_then(|()| embedding.map_or(Ok(()), |embedding| embedding.link(&mut linker)))
@@ -275,11 +259,11 @@ fn link_module<T: View>(
     })
 }
 
-fn link_component<T: View>(
+fn link_component<W: World>(
     component: &component::Component,
-    wasi: DefineWasi<T>,
+    wasi: DefineWasi<W>,
     embedding: Option<&dyn Embedding>,
-) -> Result<component::InstancePre<T>, Problem> {
+) -> Result<component::InstancePre<State<W>>, Problem> {
     let mut linker = component::Linker::new(component.engine());
     linker.allow_shadowing(true);
     let linked = wasi(&mut linker)
@@ -303,20 +287,24 @@ fn imports_ready(component: &component::Component) -> bool {
 
 /// Runs on the guest's own stack at each crossing to or from the host, which is the only place where
 /// its fuel is current and a backtrace can be taken. That includes the unwinding of a dropped call.
-fn watch<T: View>(mut store: StoreContextMut<'_, T>, transition: CallHook, metered: bool) -> Result<()> {
+fn watch<W: World>(
+    mut store: StoreContextMut<'_, State<W>>,
+    transition: CallHook,
+    metered: bool,
+) -> Result<()> {
     if metered && transition.entering_host() {
         let burned = u64::MAX - store.get_fuel()?;
-        let State { context, world } = store.data_mut().state();
+        let State { context, world } = store.data_mut();
         world.burned(burned.saturating_sub(context.free_fuel));
     }
-    let context = &mut store.data_mut().state().context;
+    let context = &mut store.data_mut().context;
     if context.vitals.is_killed() && !matches!(transition, CallHook::ReturningFromWasm) {
         note_stack(store);
         return Err(Killed.into());
     }
     if std::mem::take(&mut context.wants_origin) {
         let stack = capture(&store);
-        store.data_mut().state().context.ledger().set_latest_origin(stack);
+        store.data_mut().context.ledger().set_latest_origin(stack);
     }
     Ok(())
 }
@@ -325,14 +313,14 @@ fn capture(store: impl AsContext) -> Stack {
     Stack::from(&WasmBacktrace::capture(store))
 }
 
-fn note_stack<T: View>(mut store: StoreContextMut<'_, T>) {
+fn note_stack<W: World>(mut store: StoreContextMut<'_, State<W>>) {
     let stack = capture(&store);
-    store.data_mut().state().context.ledger().stack = stack;
+    store.data_mut().context.ledger().stack = stack;
 }
 
 /// A blocked guest's stack is out of reach, so one that may have to be explained leaves it behind first.
-pub(crate) fn before_wait<T: View>(mut store: StoreContextMut<'_, T>) {
-    if store.data_mut().state().context.explains {
+pub(crate) fn before_wait<W: World>(mut store: StoreContextMut<'_, State<W>>) {
+    if store.data_mut().context.explains {
         note_stack(store);
     }
 }

@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::StreamError;
 
 use super::inspect::HOOKS;
 use super::library::{Exports, Library, Started, hear_signals};
-use super::{Problem, Reason, View, Vitals, World, label, wave};
+use super::{Problem, Reason, State, Vitals, World, label, wave};
 use crate::Signal;
 use crate::lifecycle::Life;
 use crate::record::{Kind, Task};
@@ -31,7 +31,7 @@ enum Target {
 }
 
 impl Workload {
-    pub(super) fn of<T>(library: &Library<T>, calls: &[Invocation]) -> Result<Self, Problem> {
+    pub(super) fn of<W>(library: &Library<W>, calls: &[Invocation]) -> Result<Self, Problem> {
         let check = |call: &Invocation| {
             let target = match library {
                 Library::Module(module) => in_module(module.module(), call),
@@ -47,16 +47,20 @@ impl Workload {
     }
 
     /// The host listens for the plugin. A stop lets the call in progress finish, and no other begin.
-    pub(super) async fn run<T: View>(&self, library: &Library<T>, store: &mut Store<T>) -> Result<()> {
-        let listener = store.data_mut().state().context.life(|life, _| life.listen(&Signal::CATCHABLE));
+    pub(super) async fn run<W: World>(
+        &self,
+        library: &Library<W>,
+        store: &mut Store<State<W>>,
+    ) -> Result<()> {
+        let listener = store.data_mut().context.life(|life, _| life.listen(&Signal::CATCHABLE));
         let Started { exports, hooks } = library.start(store).await?;
         // What the host does on the guest's behalf waits its turn as a host call does, so the world can act first.
-        let state = store.data_mut().state();
+        let state = store.data_mut();
         state.world.before_call().await;
         state.context.life(Life::become_ready);
         let mut calls = self.0.iter();
         let reason = loop {
-            let state = store.data_mut().state();
+            let state = store.data_mut();
             state.world.before_call().await;
             let (stop, is_draining) =
                 state.context.life(|life, turn| (hear_signals(life, turn, listener), life.is_draining()));
@@ -65,7 +69,7 @@ impl Workload {
                 _ => break stop.map_or(Reason::Retired, Reason::Signal),
             }
         };
-        store.data_mut().state().context.life(Life::retire);
+        store.data_mut().context.life(Life::retire);
         match hooks {
             Some(hooks) => hooks.shut_down(store, reason).await,
             None => Ok(()),
@@ -86,15 +90,15 @@ impl Drop for InFlight<'_> {
 }
 
 impl Call {
-    async fn make<T: View>(&self, exports: &Exports, store: &mut Store<T>) -> Result<()> {
-        let context = &mut store.data_mut().state().context;
+    async fn make<W: World>(&self, exports: &Exports, store: &mut Store<State<W>>) -> Result<()> {
+        let context = &mut store.data_mut().context;
         context.tasks_started += 1;
         let task = Task { id: context.tasks_started, label: self.label.clone() };
         context.emit(Kind::TaskStarted(task.clone()));
         let mut in_flight = InFlight { label: &self.label, vitals: Some(context.vitals.clone()) };
 
         let text = self.target.call(exports, store).await?;
-        let state = store.data_mut().state();
+        let state = store.data_mut();
         state.world.before_call().await;
         in_flight.vitals = None;
         state.context.emit(Kind::TaskFinished(task));
@@ -108,7 +112,7 @@ impl Call {
 
 impl Target {
     /// Returns the results as lines of text.
-    async fn call<T: View>(&self, exports: &Exports, store: &mut Store<T>) -> Result<String> {
+    async fn call<W: World>(&self, exports: &Exports, store: &mut Store<State<W>>) -> Result<String> {
         const MISSING: &str = "the instance lacks an export of its guest";
         match (self, exports) {
             (Self::Module { name, arguments, results }, Exports::Module(instance)) => {

@@ -23,7 +23,7 @@ pub(super) type Bind<H, E> = dyn Fn(&mut Store<H>, &Exports) -> Result<E> + Send
 pub(super) struct Version {
     site: Arc<Site>,
     engine: Engine,
-    program: Program<State<Real>>,
+    program: Program<Real>,
     max_calls: u64,
 }
 

@@ -26,7 +26,7 @@ pub(super) struct Launcher {
     pub(super) settings: Guest,
     pub(super) provisions: Arc<Provisions>,
     pub(super) makers: Option<Arc<Makers>>,
-    pub(super) program: Arc<Program<State<Real>>>,
+    pub(super) program: Arc<Program<Real>>,
     /// `None` if output is captured as events.
     pub(super) outlets: Option<Outlets>,
     pub(super) inherits_stdin: bool,

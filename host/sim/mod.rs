@@ -45,7 +45,7 @@ use self::folders::{Grant, Seeded};
 use self::scheduler::Scheduler;
 use self::trace::Trace;
 pub(crate) use self::wasi::Sim;
-use crate::guest::{Program, Provisions, Source, State};
+use crate::guest::{Program, Provisions, Source};
 use crate::lifecycle::GuestId;
 use crate::record::Event;
 use crate::scenario::{Guest, Scenario, Trigger};
@@ -64,7 +64,7 @@ struct Prepared {
     settings: Guest,
     provisions: Arc<Provisions>,
     grants: Vec<Grant>,
-    program: Arc<Program<State<Sim>>>,
+    program: Arc<Program<Sim>>,
 }
 
 /// What one execution adds to its scenario.

@@ -4,10 +4,10 @@ use wasmtime::Result;
 
 use crate::guest::bind::Interface;
 use crate::guest::context::label;
-use crate::guest::{Context, View};
+use crate::guest::{Context, World};
 use crate::record::Kind;
 
-pub(super) fn define<T: View>(mut checks: Interface<'_, T>) -> Result<()> {
+pub(super) fn define<W: World>(mut checks: Interface<'_, W>) -> Result<()> {
     checks.procedure("always", |state, (held, name): (bool, String)| {
         if !held {
             record(&mut state.context, &name, true, held);

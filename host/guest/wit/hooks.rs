@@ -8,7 +8,7 @@ use wasmtime_wasi::I32Exit;
 use super::signals::Catchable;
 use crate::Signal;
 use crate::guest::inspect::HOOKS;
-use crate::guest::{View, label};
+use crate::guest::{State, World, label};
 
 /// Why an instance is shut down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub(crate) struct Hooks {
 }
 
 impl Hooks {
-    pub(in crate::guest) fn of<T>(instance: &Instance, store: &mut Store<T>) -> Result<Option<Self>> {
+    pub(in crate::guest) fn of<W>(instance: &Instance, store: &mut Store<State<W>>) -> Result<Option<Self>> {
         let Some(hooks) = instance.get_export_index(&mut *store, None, HOOKS) else { return Ok(None) };
         let [start, shutdown] = ["start", "shutdown"].map(|name| {
             let index = instance.get_export_index(&mut *store, Some(&hooks), name);
@@ -50,11 +50,15 @@ impl Hooks {
         }))
     }
 
-    pub(in crate::guest) async fn start<T: View>(&self, store: &mut Store<T>) -> Result<()> {
+    pub(in crate::guest) async fn start<W: World>(&self, store: &mut Store<State<W>>) -> Result<()> {
         call(&self.start, store, ()).await
     }
 
-    pub(crate) async fn shut_down<T: View>(&self, store: &mut Store<T>, reason: Reason) -> Result<()> {
+    pub(crate) async fn shut_down<W: World>(
+        &self,
+        store: &mut Store<State<W>>,
+        reason: Reason,
+    ) -> Result<()> {
         let cause = match reason {
             Reason::Signal(signal) => Catchable::of(signal).map_or(Cause::Retired, Cause::Signal),
             Reason::Replaced => Cause::Replaced,
@@ -64,12 +68,12 @@ impl Hooks {
     }
 }
 
-async fn call<T: View, P>(hook: &Hook<P>, store: &mut Store<T>, parameters: P) -> Result<()>
+async fn call<W: World, P>(hook: &Hook<P>, store: &mut Store<State<W>>, parameters: P) -> Result<()>
 where
     P: ComponentNamedList + Lower,
 {
     hook.call_async(&mut *store, parameters).await?.0.map_err(|complaint| {
-        store.data_mut().state().context.life(|life, turn| life.declare_fault(turn, label(&complaint)));
+        store.data_mut().context.life(|life, turn| life.declare_fault(turn, label(&complaint)));
         I32Exit(1).into()
     })
 }

@@ -10,7 +10,7 @@ use wasmtime::{Result, ensure};
 use wasmtime_wasi_io::poll::Pollable;
 
 use crate::guest::bind::Interface;
-use crate::guest::{Run, State, View, World};
+use crate::guest::{Run, State, World};
 use crate::lifecycle::{GuestId, Ticket};
 use crate::record::{LockState, Release, Thing};
 
@@ -41,7 +41,7 @@ impl Pollable for Claim {
     }
 }
 
-pub(super) fn define<T: View>(mut locks: Interface<'_, T>) -> Result<()> {
+pub(super) fn define<W: World>(mut locks: Interface<'_, W>) -> Result<()> {
     locks.resource("claim", |State { context, world }, claim: Resource<Claim>| {
         let Claim { ticket, guest, run } = world.table().delete(claim)?;
         context.claims -= 1;

@@ -11,9 +11,9 @@ use wasmtime::Result;
 use wasmtime::component::Linker;
 
 pub(crate) use self::hooks::{Hooks, Reason};
-use super::View;
 use super::bind::Interface;
 use super::inspect::LIFECYCLE;
+use super::{State, World};
 
 /// The WIT package that guests import, as relative paths and their text. Dependencies come first.
 pub const WIT_FILES: [(&str, &str); 2] = [
@@ -21,7 +21,7 @@ pub const WIT_FILES: [(&str, &str); 2] = [
     ("lifecycle.wit", include_str!("../../../wit/lifecycle.wit")),
 ];
 
-pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<()> {
     signals::define(interface(linker, "signals")?)?;
     process::define(interface(linker, "process")?)?;
     work::define(interface(linker, "work")?)?;
@@ -30,6 +30,6 @@ pub(super) fn add_to_linker<T: View>(linker: &mut Linker<T>) -> Result<()> {
     Interface::new(linker, super::adapt::EXIT_INTERFACE)?.procedure("exit", process::exit)
 }
 
-fn interface<'a, T: View>(linker: &'a mut Linker<T>, name: &str) -> Result<Interface<'a, T>> {
+fn interface<'a, W: World>(linker: &'a mut Linker<State<W>>, name: &str) -> Result<Interface<'a, W>> {
     Interface::new(linker, &format!("{LIFECYCLE}{name}@0.1.0"))
 }

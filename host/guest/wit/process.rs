@@ -8,7 +8,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::guest::bind::Interface;
 use crate::guest::context::label;
-use crate::guest::{State, View};
+use crate::guest::{State, World};
 use crate::lifecycle::{self, Life};
 use crate::record::nanos;
 
@@ -25,7 +25,7 @@ impl From<lifecycle::Budget> for Budget {
     }
 }
 
-pub(super) fn define<T: View>(mut process: Interface<'_, T>) -> Result<()> {
+pub(super) fn define<W: World>(mut process: Interface<'_, W>) -> Result<()> {
     process.procedure("ready", |state, ()| {
         state.context.life(Life::become_ready);
         Ok(())

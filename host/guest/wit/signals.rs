@@ -10,7 +10,7 @@ use wasmtime_wasi_io::poll::Pollable;
 
 use crate::Signal;
 use crate::guest::bind::Interface;
-use crate::guest::{DiedBy, Run, State, View, World};
+use crate::guest::{DiedBy, Run, State, World};
 use crate::lifecycle::{GuestId, ListenerId};
 use crate::record::Thing;
 
@@ -61,7 +61,7 @@ impl Pollable for Listener {
     }
 }
 
-pub(super) fn define<T: View>(mut signals: Interface<'_, T>) -> Result<()> {
+pub(super) fn define<W: World>(mut signals: Interface<'_, W>) -> Result<()> {
     signals.resource("listener", |State { context, world }, listener: Resource<Listener>| {
         let Listener { id, .. } = world.table().delete(listener)?;
         context.life(|life, turn| life.stop_listening(turn, id));

@@ -5,7 +5,7 @@ use wasmtime::component::{ComponentType, Lift, Resource};
 
 use crate::guest::bind::{Interface, delete};
 use crate::guest::context::label;
-use crate::guest::{State, View, World};
+use crate::guest::{State, World};
 use crate::record::{Frame, Kind, Task, Thing};
 
 struct Activity;
@@ -17,7 +17,7 @@ struct Place {
     line: u32,
 }
 
-pub(super) fn define<T: View>(mut work: Interface<'_, T>) -> Result<()> {
+pub(super) fn define<W: World>(mut work: Interface<'_, W>) -> Result<()> {
     work.resource("task", |State { context, world }, task: Resource<Task>| {
         let task = world.table().delete(task)?;
         context.ledger().lose_task(&task.label);

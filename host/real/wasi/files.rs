@@ -12,13 +12,13 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use super::{Real, answer};
 use crate::guest::bind::{Interface, borrow, delete};
 use crate::guest::ledger::Blockers;
-use crate::guest::{State, Touch, View};
+use crate::guest::{State, Touch};
 use crate::record::Thing;
 
 type File = Resource<Descriptor>;
 type Answer<T> = Result<T, ErrorCode>;
 
-pub(super) fn define<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
     Interface::wasi(linker, "filesystem/preopens")?.function("get-directories", |state, ()| {
         let folders = state.filesystem().get_directories()?;
         for (folder, path) in &folders {

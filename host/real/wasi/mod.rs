@@ -21,7 +21,7 @@ use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
 use super::outlet::Outlets;
 use crate::Error;
 use crate::guest::bind::Interface;
-use crate::guest::{Printer, Provisions, Run, State, View, World};
+use crate::guest::{Printer, Provisions, Run, State, World};
 use crate::lifecycle::GuestId;
 use crate::record::{Stream, Thing};
 use crate::scenario::{Guest, Net};
@@ -117,7 +117,7 @@ impl WasiView for State<Real> {
     }
 }
 
-pub(crate) fn define<T: View<World = Real> + WasiView>(linker: &mut Linker<T>) -> Result<()> {
+pub(crate) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
 
     Interface::wasi(linker, "cli/stdin")?.function("get-stdin", |state, ()| {

@@ -20,7 +20,7 @@ use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsView};
 use super::{Real, answer};
 use crate::guest::bind::{Interface, borrow, delete};
 use crate::guest::network::{Purpose, permits};
-use crate::guest::{State, View, label};
+use crate::guest::{State, label};
 use crate::record::{SocketState, Thing};
 use crate::scenario::Net;
 
@@ -44,7 +44,7 @@ pub(super) fn permit(wasi: &mut WasiCtxBuilder, allowed: Arc<[Net]>) {
     );
 }
 
-pub(super) fn define<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
     define_tcp(linker)?;
     define_udp(linker)?;
 
@@ -65,7 +65,7 @@ pub(super) fn define<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()
     })
 }
 
-fn define_tcp<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()> {
+fn define_tcp(linker: &mut Linker<State<Real>>) -> Result<()> {
     Interface::wasi(linker, "sockets/tcp-create-socket")?.function(
         "create-tcp-socket",
         |state, (family,)| {
@@ -156,7 +156,7 @@ async fn listen(state: &mut State<Real>, (socket,): (Resource<TcpSocket>,)) -> R
     Ok((listening,))
 }
 
-fn define_udp<T: View<World = Real>>(linker: &mut Linker<T>) -> Result<()> {
+fn define_udp(linker: &mut Linker<State<Real>>) -> Result<()> {
     Interface::wasi(linker, "sockets/udp-create-socket")?.blocking("create-udp-socket", create_udp)?;
 
     let mut udp = Interface::wasi(linker, "sockets/udp")?;

@@ -7,14 +7,14 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream};
 
 use super::Sim;
+use crate::guest::State;
 use crate::guest::bind::{Interface, delete};
-use crate::guest::{State, View};
 use crate::record::{Stream, Thing};
 
 struct TerminalInput;
 struct TerminalOutput;
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     let mut environment = Interface::wasi(linker, "cli/environment")?;
     environment
         .function("get-environment", |state, ()| Ok(state.world.guest.provisions.environment.clone()))?;

@@ -8,8 +8,8 @@ use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
 use super::{Process, Sim};
+use crate::guest::State;
 use crate::guest::bind::Interface;
-use crate::guest::{State, View};
 use crate::record::{Thing, nanos};
 use crate::sim::disk::Timestamp;
 
@@ -25,7 +25,7 @@ impl Pollable for Timer {
     }
 }
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     let mut wall = Interface::wasi(linker, "clocks/wall-clock")?;
     wall.function("now", |state, ()| Ok(datetime(state.world.process.machine().date())))?;
     wall.function("resolution", |_, ()| Ok(datetime(1)))?;

@@ -15,7 +15,7 @@ use super::descriptor::{Answer, Descriptor, NewTime};
 use super::streams::FileStream;
 use super::{CHUNK_BYTES, Sim};
 use crate::guest::bind::{Interface, delete};
-use crate::guest::{State, Touch, View};
+use crate::guest::{State, Touch};
 use crate::record::Thing;
 use crate::sim::disk::{FileKind, Stat};
 
@@ -23,7 +23,7 @@ use crate::sim::disk::{FileKind, Stat};
 type File = Resource<Arc<Descriptor>>;
 type Entries = std::vec::IntoIter<DirectoryEntry>;
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     Interface::wasi(linker, "filesystem/preopens")?.function(
         "get-directories",
         |State { context, world }, ()| {
@@ -52,8 +52,8 @@ pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()>
     define_names(&mut types)
 }
 
-fn method<T: View<World = Sim>, P: ComponentNamedList + Lift + 'static, R: Lower + 'static>(
-    types: &mut Interface<'_, T>,
+fn method<P: ComponentNamedList + Lift + 'static, R: Lower + 'static>(
+    types: &mut Interface<'_, Sim>,
     name: &str,
     call: impl Fn(&mut State<Sim>, P) -> Result<R> + Copy + Send + Sync + 'static,
 ) -> Result<()> {
@@ -93,7 +93,7 @@ impl State<Sim> {
 }
 
 /// The methods that make another handle.
-fn define_handles<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()> {
+fn define_handles(types: &mut Interface<'_, Sim>) -> Result<()> {
     method(
         types,
         "open-at",
@@ -135,7 +135,7 @@ fn define_handles<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<
 }
 
 /// The methods on an open file itself.
-fn define_contents<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()> {
+fn define_contents(types: &mut Interface<'_, Sim>) -> Result<()> {
     method(types, "read", |state, (file, length, offset): (File, u64, u64)| {
         let mut buffer = vec![0; length.min(CHUNK_BYTES as u64) as usize];
         Ok(state.file(&file)?.read_at(offset, &mut buffer).map(|read| {
@@ -176,7 +176,7 @@ fn define_contents<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result
 }
 
 /// The methods on a path under a folder.
-fn define_names<T: View<World = Sim>>(types: &mut Interface<'_, T>) -> Result<()> {
+fn define_names(types: &mut Interface<'_, Sim>) -> Result<()> {
     method(types, "stat-at", |state, (base, lookup, path): (File, PathFlags, String)| {
         let stat = state.file(&base)?.stat_at(&path, follows(lookup));
         Ok(state.touched(&base, &path, Touch::Checked, stat).map(metadata))

@@ -27,7 +27,7 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use super::Prepared;
 use super::machine::Machine;
 use super::scheduler::Shared;
-use crate::guest::{Printer, View, World};
+use crate::guest::{Printer, State, World};
 use crate::lifecycle::GuestId;
 use crate::lock;
 use crate::record::Stream;
@@ -142,7 +142,7 @@ impl World for Sim {
     }
 }
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     cli::define(linker)?;
     clocks::define(linker)?;
     files::define(linker)?;

@@ -11,9 +11,9 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, Pollable};
 use super::Sim;
 use super::connection::Answer;
 use super::socket::{Options, Phase, Socket, Started};
+use crate::guest::State;
 use crate::guest::bind::{Interface, delete};
 use crate::guest::network::Purpose;
-use crate::guest::{State, View};
 use crate::record::{SocketState, Thing};
 
 pub(super) struct Network;
@@ -62,7 +62,7 @@ impl State<Sim> {
     }
 }
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     Interface::wasi(linker, "sockets/network")?.resource::<Network>("network", delete)?;
     Interface::wasi(linker, "sockets/instance-network")?
         .function("instance-network", |state, ()| Ok(state.world.table.push(Network)?))?;
@@ -81,7 +81,7 @@ pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()>
     define_lookups(Interface::wasi(linker, "sockets/ip-name-lookup")?)
 }
 
-fn define_connections<T: View<World = Sim>>(tcp: &mut Interface<'_, T>) -> Result<()> {
+fn define_connections(tcp: &mut Interface<'_, Sim>) -> Result<()> {
     tcp.function("[method]tcp-socket.subscribe", State::subscribe::<Socket>)?;
     tcp.function(
         "[method]tcp-socket.start-bind",
@@ -133,7 +133,7 @@ fn define_connections<T: View<World = Sim>>(tcp: &mut Interface<'_, T>) -> Resul
     })
 }
 
-fn define_properties<T: View<World = Sim>>(tcp: &mut Interface<'_, T>) -> Result<()> {
+fn define_properties(tcp: &mut Interface<'_, Sim>) -> Result<()> {
     tcp.function("[method]tcp-socket.local-address", |state, (socket,): (Tcp,)| {
         Ok(state.socket(&socket)?.local_address().map(IpSocketAddress::from))
     })?;
@@ -169,8 +169,8 @@ fn keep_alive_time(nanoseconds: u64) -> Option<u64> {
 }
 
 /// Defines an option's getter and its setter. `accept` gives the value to keep, if it is valid.
-fn option<T: View<World = Sim>, V: Lift + Lower + Copy + 'static>(
-    tcp: &mut Interface<'_, T>,
+fn option<V: Lift + Lower + Copy + 'static>(
+    tcp: &mut Interface<'_, Sim>,
     name: &str,
     field: fn(&mut Options) -> &mut V,
     accept: fn(V) -> Option<V>,
@@ -185,7 +185,7 @@ fn option<T: View<World = Sim>, V: Lift + Lower + Copy + 'static>(
     })
 }
 
-fn define_lookups<T: View<World = Sim>>(mut lookups: Interface<'_, T>) -> Result<()> {
+fn define_lookups(mut lookups: Interface<'_, Sim>) -> Result<()> {
     lookups.resource::<Addresses>("resolve-address-stream", delete)?;
     lookups.function("[method]resolve-address-stream.subscribe", State::subscribe::<Addresses>)?;
     lookups.function(

@@ -5,7 +5,7 @@ use wasmtime::{Result, bail};
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily};
 
 use super::Sim;
-use crate::guest::View;
+use crate::guest::State;
 use crate::guest::bind::{Interface, delete};
 
 /// None of these is ever made, so their methods can never be called.
@@ -36,7 +36,7 @@ const METHODS: [(&str, &[&str]); 3] = [
     ("outgoing-datagram-stream", &["check-send", "send", "subscribe"]),
 ];
 
-pub(super) fn define<T: View<World = Sim>>(linker: &mut Linker<T>) -> Result<()> {
+pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     Interface::wasi(linker, "sockets/udp-create-socket")?.function(
         "create-udp-socket",
         |state, (_,): (IpAddressFamily,)| {
