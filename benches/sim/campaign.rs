@@ -71,7 +71,7 @@ pub fn memory(workload: &Workload) -> Result<()> {
     const MILLION: u64 = 1_000_000;
     let mut resident = Vec::new();
     let report =
-        fuzz::watch(&deep(workload.counter(8)), &loader(), &Options::executions(MILLION), |progress| {
+        fuzz::watch(&deep(workload.counter(3)), &loader(), &Options::executions(MILLION), |progress| {
             if progress.executions >= (resident.len() as u64 + 1) * MILLION / 10 {
                 resident.push(resident_mebibytes());
             }

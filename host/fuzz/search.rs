@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Options;
-use super::novelty::Behaviours;
+use super::novelty::{Behaviours, hash};
 use super::oracle::{Judge, Standing};
 use super::stage::Stage;
 use super::story::{Act, History, Story};
@@ -35,8 +35,9 @@ pub(super) struct Search<'a> {
     expanding: usize,
     promising: VecDeque<Story>,
     ordinary: VecDeque<Story>,
-    /// Stories were dropped for lack of room.
-    has_dropped: bool,
+    /// How many stories were dropped for lack of room, in all and before this pass began.
+    dropped: u64,
+    dropped_earlier: u64,
 }
 
 impl<'a> Search<'a> {
@@ -65,7 +66,8 @@ impl<'a> Search<'a> {
             expanding: 0,
             promising: changes_files.then_some(second_life).into_iter().collect(),
             ordinary: VecDeque::new(),
-            has_dropped: false,
+            dropped: 0,
+            dropped_earlier: 0,
         }
     }
 
@@ -79,7 +81,7 @@ impl<'a> Search<'a> {
             && self.sweeps.is_empty()
             && self.promising.is_empty()
             && self.ordinary.is_empty();
-        self.has_swept() && is_empty && !self.has_dropped && !self.is_sampled
+        self.has_swept() && is_empty && self.dropped == 0 && !self.is_sampled
     }
 
     /// The next job, if there is one until more results are in. `is_idle` says that none is awaited.
@@ -107,6 +109,11 @@ impl<'a> Search<'a> {
                 self.sweeps.push_back(sweep);
                 return Some(Job { task, is_single: false });
             }
+        }
+        if is_idle && self.dropped > self.dropped_earlier {
+            // Another pass keeps other stories.
+            self.dropped_earlier = self.dropped;
+            return Some(self.expand(Story(vec![Act::default()]), 1));
         }
         (is_idle && self.is_sampled && self.effort < MAX_EFFORT).then(|| {
             self.effort *= MORE_EFFORT;
@@ -167,7 +174,12 @@ impl<'a> Search<'a> {
 
     fn wait(&mut self, story: Story, is_promising: bool) {
         let queue = if is_promising { &mut self.promising } else { &mut self.ordinary };
-        if queue.len() < MAX_WAITING { queue.push_back(story) } else { self.has_dropped = true }
+        if queue.len() < MAX_WAITING {
+            queue.push_back(story);
+        } else {
+            self.dropped += 1;
+            queue[hash(self.dropped) as usize % MAX_WAITING] = story;
+        }
     }
 }
 
