@@ -103,7 +103,7 @@ fn every_folder_of_the_suite_is_listed() {
     assert_eq!(folders, BUGS.iter().map(|(bug, _)| *bug).collect::<Vec<_>>());
 }
 
-/// With `--nocapture`, this prints the faults and executions in `docs/bugs.md`.
+/// With `--nocapture`, this prints the faults and executions in `docs/reference/bugs.md`.
 #[test]
 fn each_bug_is_found_as_its_own_kind() {
     for &(bug, kind) in BUGS {

@@ -1,4 +1,4 @@
-//! Exactly which states a power loss can leave. `docs/disk-model.md` shows the main ones.
+//! Exactly which states a power loss can leave. `docs/reference/disk-model.md` shows the main ones.
 
 use std::collections::BTreeSet;
 

@@ -149,7 +149,7 @@ fn bad_flags_and_paths_are_refused() {
 #[test]
 fn the_manual_names_every_setting() {
     let schema: serde_json::Value = serde_json::from_str(&Project::new().run("schema").stdout).unwrap();
-    let manual = include_str!("../../docs/fuzzing.md");
+    let manual = include_str!("../../docs/reference/fuzz.md");
     for key in schema["$defs"]["Fuzz"]["properties"].as_object().unwrap().keys() {
         assert!(manual.contains(&format!("`{key}`")), "the manual lacks `{key}`");
     }

@@ -76,9 +76,9 @@ fn the_schema_and_the_manual_name_every_key() {
     let schema: serde_json::Value =
         serde_json::from_slice(&winddown().arg("schema").output().unwrap().stdout).unwrap();
     let manual = [
-        include_str!("../../docs/scenarios.md"),
-        include_str!("../../docs/peers.md"),
-        include_str!("../../docs/testing.md"),
+        include_str!("../../docs/reference/scenarios.md"),
+        include_str!("../../docs/reference/peers.md"),
+        include_str!("../../docs/reference/testing.md"),
     ]
     .concat();
     let tables = ["Guest", "Client", "Server", "OfRun", "OfGuest"].map(|table| &schema["$defs"][table]);

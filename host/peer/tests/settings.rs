@@ -70,8 +70,9 @@ fn the_manual_shows_valid_settings() {
         server: Vec<Server>,
     }
 
-    let examples =
-        include_str!("../../../docs/peers.md").split("```").filter_map(|block| block.strip_prefix("toml"));
+    let examples = include_str!("../../../docs/reference/peers.md")
+        .split("```")
+        .filter_map(|block| block.strip_prefix("toml"));
     let examples: Vec<Peers> = examples.map(|example| toml::from_str(example).unwrap()).collect();
     assert!(!examples.is_empty());
     for peers in examples {
