@@ -34,6 +34,8 @@ pub(super) struct Keeper {
     site: Arc<Site>,
     pub(super) engine: Engine,
     books: Mutex<Books>,
+    /// Held while events are on their way to the observer, so that whoever waits for the end also waits for them.
+    telling: Mutex<()>,
     /// Of the call in progress, in nanoseconds on the site's clock.
     call_deadline: AtomicU64,
     /// The total of fuel at which the call in progress has burned its own.
@@ -65,6 +67,7 @@ impl Keeper {
             site: site.clone(),
             engine,
             books: Mutex::new(Books { supervisor, listener, untold: Vec::new(), fault: None }),
+            telling: Mutex::default(),
             call_deadline: NEVER.into(),
             call_fuel: NEVER.into(),
             computing: false.into(),
@@ -192,6 +195,7 @@ impl Keeper {
 
     /// Passes the events so far to the observer.
     pub(super) fn tell(&self) {
+        let _telling = lock(&self.telling);
         let events = std::mem::take(&mut self.act(|_, _| ()).untold);
         events.iter().for_each(|event| self.site.observe(event));
     }

@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use winddown::plugin::{CallError, Ended};
-use winddown::record::{Cause, Deadline};
+use winddown::record::{Cause, Deadline, Event, Kind};
 use winddown::scenario::Guest;
 use winddown::{Error, Signal};
 
@@ -144,4 +145,22 @@ async fn replacements_under_load_lose_no_call() {
     for caller in callers {
         assert!(matches!(caller.await.unwrap(), CallError::Closed));
     }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_shutdown_returns_only_once_a_slow_observer_has_heard_the_end() {
+    let (hear, mut heard) = tokio::sync::watch::channel("nothing");
+    let observer = move |event: &Event| {
+        if matches!(event.kind, Kind::Ended(_)) {
+            hear.send_replace("a part");
+            tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(100)));
+            hear.send_replace("all");
+        }
+    };
+    let fixture = Fixture::with(settings(&[]), |builder| builder.observe(observer)).await.unwrap();
+    let plugin = fixture.plugin.clone();
+    tokio::spawn(async move { plugin.shutdown(Signal::Terminate).await });
+    heard.changed().await.unwrap();
+    fixture.plugin.shutdown(Signal::Terminate).await;
+    assert_eq!(*heard.borrow(), "all");
 }
