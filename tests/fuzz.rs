@@ -2,6 +2,7 @@
 
 mod budgets;
 mod kept;
+mod oracles;
 mod output;
 mod search;
 

@@ -13,6 +13,7 @@ use super::stage::Stage;
 use super::story::Story;
 use super::{Finding, Kind, Options, Report, campaign};
 use crate::scenario::Scenario;
+use crate::scenario::fuzz::Allowance;
 use crate::sim::disk::Disk;
 use crate::sim::folders::Seeded;
 use crate::{Error, Loader};
@@ -121,10 +122,9 @@ impl Kept {
     pub fn load(path: &Path) -> Result<Self, KeptError> {
         let mut text = Vec::new();
         std::fs::File::open(path)?.take(MAX_BYTES).read_to_end(&mut text)?;
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         let not_a_finding = |error: serde_json::Error| KeptError::NotAFinding(error.to_string());
-        let value: serde_json::Value =
-            serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))
-                .map_err(not_a_finding)?;
+        let value: serde_json::Value = serde_json::from_slice(text).map_err(not_a_finding)?;
         match value["version"].as_u64() {
             _ if value["format"] != FORMAT => {
                 return Err(KeptError::NotAFinding("it names another format".into()));
@@ -134,7 +134,8 @@ impl Kept {
             }
             _ => {}
         }
-        let mut kept: Self = serde_json::from_value(value).map_err(not_a_finding)?;
+        // From the text again, so that a mistake has its line.
+        let mut kept: Self = serde_json::from_slice(text).map_err(not_a_finding)?;
         if kept.story.0.is_empty()
             || kept.story.faults().any(|fault| fault.guest >= kept.scenario.guests.len())
         {
@@ -162,6 +163,10 @@ impl Kept {
         // Only the families of its own faults, and no more of them, so that a search is soon over.
         let mut scenario = self.scenario.clone();
         (scenario.fuzz.depth, scenario.fuzz.allow) = (self.story.depth().max(1), Vec::new());
+        if self.kind == Kind::CannotRestart {
+            // Otherwise a torn file would take the blame, and this bug would seem to be gone.
+            scenario.fuzz.allow.push(Allowance { kind: Kind::TornFile, path: None });
+        }
         if self.story.depth() > 0 {
             scenario.fuzz.faults.retain(|family| self.story.has(*family));
         }

@@ -91,6 +91,7 @@ fn damaged_foreign_and_newer_files_are_refused() {
         (b"[1, 2]".into(), "not a winddown finding"),
         (fs::read(fixture("version-1.jsonl")).unwrap(), "not a winddown finding"),
         (changed("KILL@call:3", "KILL@soon"), "not a winddown finding"),
+        (changed("\"guest\": 0", "\"guest\": \"0\""), "at line 11"),
         (changed("\"guest\": 0", "\"guest\": 7"), "does not fit its guests"),
         (changed("\"version\": 1", "\"version\": 2"), "upgrade winddown"),
         (changed("../save.wat", "../gone.wat"), "gone.wat"),

@@ -67,6 +67,10 @@ impl Suspect {
         Self { path: Some(path.clone()), ..self }
     }
 
+    fn is_allowed(&self, stage: &Stage) -> bool {
+        stage.settings().allow.iter().any(|allowance| allowance.covers(self.bug.kind, self.path.as_deref()))
+    }
+
     fn into_advice(mut self) -> Self {
         self.bug.standing = Standing::Advice;
         self
@@ -92,11 +96,14 @@ struct Case<'a> {
 
 /// Judges a restart with no fault, and leaves out what only follows from another of its suspects.
 fn restart(case: &Case) -> Vec<Suspect> {
-    let failure = cannot_restart::judge(case);
+    let mut failure = cannot_restart::judge(case);
     let mut diverged = diverged::files(case);
-    let torn = torn_file::judge(case, failure.is_some() || !diverged.is_empty());
+    let mut torn = torn_file::judge(case, failure.is_some() || !diverged.is_empty());
     diverged.retain(|result| torn.iter().all(|file| file.path != result.path));
     let left = if failure.is_none() { leftover::after_restart(case) } else { Vec::new() };
+    if let Some(cause) = torn.iter_mut().find(|file| torn_file::would_stop_a_restart(case, file)) {
+        cause.message.extend(failure.take().map(|failure| format!(" {}", failure.message)));
+    }
     failure.into_iter().chain(diverged).chain(torn).chain(left).collect()
 }
 
@@ -174,12 +181,9 @@ impl Judge<'_> {
     pub(super) fn verify(&self, history: &History, suspects: &mut Vec<Suspect>) -> Result<u64, Error> {
         let verified = self.stage.verify(history, self.baseline.generous().closing)?;
         suspects.extend(verified.as_ref().and_then(check::verifier));
-        for Suspect { bug, path, .. } in
-            suspects.iter_mut().filter(|suspect| suspect.bug.standing == Standing::Failure)
-        {
-            if self.stage.settings().allow.iter().any(|allowance| allowance.covers(bug.kind, path.as_deref()))
-            {
-                bug.standing = Standing::Allowed;
+        for suspect in suspects {
+            if suspect.bug.standing == Standing::Failure && suspect.is_allowed(self.stage) {
+                suspect.bug.standing = Standing::Allowed;
             }
         }
         Ok(verified.is_some().into())

@@ -21,6 +21,12 @@ pub(super) fn judge(case: &Case, explained: bool) -> Vec<Suspect> {
     candidates.filter_map(|(path, usual)| torn(case, path, usual, explained)).collect()
 }
 
+/// Whether a restart that fails can be put down to this file. An allowed one is meant to do no harm, so excuses nothing.
+pub(super) fn would_stop_a_restart(Case { stage, baseline, .. }: &Case, file: &Suspect) -> bool {
+    let is_read = |path| baseline.restart.files().get(path).is_some_and(|file| file.read_first);
+    file.path.as_deref().is_some_and(is_read) && !file.is_allowed(stage)
+}
+
 fn torn(
     Case { stage, baseline, history, ran, .. }: &Case,
     path: &Arc<str>,
