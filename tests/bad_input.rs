@@ -107,6 +107,7 @@ fn a_bad_flag_value() {
         ("--restart alway", "did you mean `always`"),
         ("--allow-net lopback", "did you mean `loopback`"),
         ("--env =1", "write NAME=VALUE"),
+        ("--dir data:", "has one colon"),
         ("--dir ::/data", "write HOST::GUEST"),
         ("--dir absent::/data", "correct --dir"),
         ("--dir .::/data --read-only-dir .::/data", "give each its own path"),

@@ -23,6 +23,10 @@ impl FromStr for Dir {
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         match text.split_once("::").unwrap_or((text, text)) {
             ("", _) | (_, "") => invalid!("`{text}` lacks a path; write HOST::GUEST, such as `data::/data`"),
+            // It would be stored as `a:::b`, which reads as another folder.
+            (host, _) if host.ends_with(':') => {
+                invalid!("`{text}` has one colon; write HOST::GUEST, such as `data::/data`")
+            }
             (host, guest) => Ok(Self { host: host.into(), guest: guest.into() }),
         }
     }
