@@ -53,7 +53,7 @@ pub enum Error {
     #[error("the execution was halted")]
     Halted,
     /// A lesson cannot be written out as a project.
-    #[error("cannot export to {}: {reason}; choose another folder", path.display())]
+    #[error("cannot write {}: {reason}", path.display())]
     Export {
         /// The folder.
         path: PathBuf,

@@ -100,6 +100,7 @@ fn report_shows_what_a_killed_host_left() {
         report(without_ending)
             .ends_with("probe had not ended: the run is still going, or its host was killed.\n")
     );
+    assert!(report(whole.lines().next().unwrap()).contains("No guest had started"));
     let torn = report(&whole[..whole.len() - 20]);
     assert!(torn.contains("is draining") && torn.contains("line 7 was cut short"), "{torn}");
 }
@@ -126,8 +127,10 @@ fn report_refuses_damaged_newer_and_foreign_files() {
     for (contents, words) in [
         (whole.replace(r#"{"event":"ready""#, "garbage"), "line 4 is damaged"),
         (whole.replace(r#""version":1"#, r#""version":2"#), "upgrade winddown"),
+        (whole.replace(r#""version":1"#, r#""version":"1""#), "line 1 is damaged"),
+        (whole[..40].into(), "line 1 was cut short"),
         (r#"{"name":"other"}"#.into(), "winddown run --record"),
-        (String::new(), "winddown run --record"),
+        (String::new(), "it is empty"),
     ] {
         assert_refused(&mut report_command(&file(contents)), &[words]);
     }

@@ -11,6 +11,9 @@ use winddown::scenario::Scenario;
 
 use crate::console;
 
+/// How every record begins.
+pub const RECORD_START: &str = r#"{"format":"winddown-record""#;
+
 pub struct Audience {
     record: Option<(PathBuf, Writer<File>)>,
     failure: Option<anyhow::Error>,

@@ -7,6 +7,7 @@ use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use anstyle::AnsiColor;
+use anyhow::{Context, Result};
 use winddown::report::Plain;
 
 /// Messages past this many are dropped while standard error is full.
@@ -46,6 +47,15 @@ pub fn print_now(text: &str) {
     // Styled first and written whole, so that a guest's output cannot land inside a line.
     let mut styled = anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stderr()));
     let _ = styled.write_all(text.as_bytes()).and_then(|()| io::stderr().write_all(&styled.into_inner()));
+}
+
+/// Writes a command's result to standard output, and returns whether anyone is still reading it.
+pub fn say(text: &str) -> Result<bool> {
+    let mut stdout = anstream::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to standard output"),
+    }
 }
 
 /// Waits for the messages so far to be written, unless standard error is stuck.

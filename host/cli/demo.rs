@@ -1,20 +1,19 @@
 //! `winddown demo`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use winddown::Signal;
 use winddown::course::{self, Changes, Classroom, Lesson, Played, Version};
 use winddown::record::Kind;
 use winddown::report::{Plain, Terminal, Timeline};
 use winddown::scenario::{Grace, Policy, Trigger};
 
+use crate::console::{self, say};
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
-use crate::{console, views};
+use crate::tidy::{self, Temporary};
+use crate::{views, whole};
 
 const HINTS: &str = "
 Play one      winddown demo tour        (or its number, or `all`)
@@ -58,10 +57,11 @@ pub struct Demo {
 
 impl Demo {
     pub fn execute(self) -> Result<u8> {
+        let signals = Forwarder::install().context("cannot listen for signals")?;
         let course = Lesson::all()?;
         let chosen = match self.lesson.as_deref() {
             None if self.html.is_none() => {
-                say(&(course::contents(&course) + HINTS));
+                say(&(course::contents(&course) + HINTS))?;
                 return Ok(0);
             }
             None | Some("all") => &course,
@@ -69,7 +69,7 @@ impl Demo {
         };
         match (chosen, &self.export, self.live) {
             ([lesson], Some(folder), _) => export(lesson, folder),
-            ([lesson], None, true) => self.run_live(lesson),
+            ([lesson], None, true) => self.run_live(lesson, &signals),
             (_, None, false) => self.simulate(chosen),
             _ => bail!("--live and --export take one lesson; `winddown demo` lists them"),
         }
@@ -81,17 +81,14 @@ impl Demo {
     }
 
     fn simulate(&self, lessons: &[Lesson]) -> Result<u8> {
-        let (_, interrupted) = listen()?;
+        let _scratch = Temporary::scratch()?;
         let (classroom, mut taught) = (self.classroom()?, Vec::new());
         for lesson in lessons {
             let [broken, fixed] = Version::BOTH.map(|version| classroom.play(lesson, version));
             let runs = [broken?, fixed?];
-            if interrupted.load(Ordering::Relaxed) {
-                return Ok(Signal::Interrupt.status());
-            }
-            if self.html.is_none() {
-                let gap = if taught.is_empty() { "" } else { "\n\n" };
-                say(&(gap.to_owned() + &render(lesson, &runs)));
+            let gap = if taught.is_empty() { "" } else { "\n\n" };
+            if self.html.is_none() && !say(&tidy::undisturbed(|| gap.to_owned() + &render(lesson, &runs)))? {
+                return Ok(Signal::Pipe.status());
             }
             taught.push((lesson, runs));
         }
@@ -101,14 +98,13 @@ impl Demo {
         Ok(taught.iter().flat_map(|(_, runs)| runs).any(|played| !played.surprises.is_empty()).into())
     }
 
-    fn run_live(&self, lesson: &Lesson) -> Result<u8> {
-        let (signals, interrupted) = listen()?;
+    fn run_live(&self, lesson: &Lesson, signals: &Forwarder) -> Result<u8> {
+        let _scratch = Temporary::scratch()?;
         let version = if self.fixed { Version::Fixed } else { Version::Broken };
         let classroom = self.classroom()?;
         let run = classroom.live(lesson, version)?;
-        say(&(lesson.render_opening() + &lesson.render_source(version)));
-        if interrupted.load(Ordering::Relaxed) {
-            return Ok(Signal::Interrupt.status());
+        if !say(&(lesson.render_opening() + &lesson.render_source(version)))? {
+            return Ok(Signal::Pipe.status());
         }
 
         let (running, mut timeline) = (signals.start(run)?, Timeline::default());
@@ -119,19 +115,10 @@ impl Demo {
             console::print(news.filter_map(|event| Terminal::Timeline.render(event)).collect());
         })?;
         console::flush();
-        say(&format!("\n{}\n{}", timeline.render_lanes(), lesson.render_rule()));
-        // Dying of the signal runs no destructor.
-        drop(classroom);
+        say(&format!("\n{}\n{}", timeline.render_lanes(), lesson.render_rule()))?;
         signals.mirror(&outcome);
         Ok(outcome.status)
     }
-}
-
-/// A first Ctrl-C outside a live run only sets the flag, so that no temporary folder is left behind.
-fn listen() -> Result<(Forwarder, Arc<AtomicBool>)> {
-    let (signals, interrupted) = (Forwarder::install().context("cannot listen for signals")?, Arc::default());
-    signals.defer(Arc::clone(&interrupted));
-    Ok((signals, interrupted))
 }
 
 fn render(lesson: &Lesson, runs: &[Played; 2]) -> String {
@@ -143,13 +130,8 @@ fn render(lesson: &Lesson, runs: &[Played; 2]) -> String {
 }
 
 fn export(lesson: &Lesson, folder: &Path) -> Result<u8> {
-    ensure!(
-        crate::run::is_free(folder),
-        "{} is not an empty folder; give --export a new one",
-        folder.display()
-    );
-    lesson.export(folder)?;
-    say(&format!("The exercise is in {}\n", Plain(&folder.join("README.md").to_string_lossy())));
+    whole::folder(folder, "--export", |draft| Ok(lesson.export(draft)?))?;
+    say(&format!("The exercise is in {}\n", Plain(&folder.join("README.md").to_string_lossy())))?;
     Ok(0)
 }
 
@@ -157,11 +139,6 @@ fn write_pages(folder: &Path, pages: &[(String, String)]) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     pages.iter().try_for_each(|(name, _)| views::ensure_room_for_page(&folder.join(name)))?;
     pages.iter().try_for_each(|(name, page)| views::write_page(&folder.join(name), page))?;
-    say(&format!("The course starts at {}\n", Plain(&folder.join("index.html").to_string_lossy())));
+    say(&format!("The course starts at {}\n", Plain(&folder.join("index.html").to_string_lossy())))?;
     Ok(())
-}
-
-/// A reader that has gone away is no reason to leave the status untrue.
-fn say(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
 }

@@ -1,14 +1,14 @@
 //! `winddown fuzz`.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 use winddown::fuzz::{self, Finding, Kept, Options, Phase, Report, Shard};
-use winddown::report::Plain;
+use winddown::report::{PAGE_START, Plain};
 use winddown::scenario::fuzz::{Allowance, Delivery, Family, Settings};
 use winddown::scenario::{Scenario, Span, count};
 
@@ -17,7 +17,9 @@ use crate::junit::{self, Case, Verdict};
 use crate::loading::CacheFlags;
 use crate::progress::Meter;
 use crate::signals::Forwarder;
-use crate::views;
+use crate::{console, views};
+
+const SUITE: &str = "fuzz";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -129,9 +131,11 @@ impl FuzzFlags {
 impl Fuzz {
     pub fn execute(self) -> Result<u8> {
         let signals = Forwarder::install().context("cannot listen for signals")?;
+        self.junit.iter().try_for_each(|path| junit::begin(path, SUITE))?;
         let mut scenario = self.subject.scenario()?;
         self.settings.apply(&mut scenario.fuzz);
         self.html.iter().try_for_each(|path| views::ensure_room_for_page(path))?;
+        self.html.iter().for_each(|path| views::empty_earlier(path, PAGE_START));
         let options = Options { shard: self.shard.unwrap_or_default(), ..self.budget.options() };
 
         let mut meter = Meter::default();
@@ -139,38 +143,60 @@ impl Fuzz {
         let report = fuzz::watch(&scenario, &self.cache.loader(), &options, |progress| {
             // A compile cannot be interrupted, so until it is over a signal has to end winddown.
             if progress.phase == Phase::Baseline {
-                signals.defer(options.interrupt.clone());
+                signals.defer(Some(options.interrupt.clone()));
             }
             // Each is saved as it is found, so that even a killed campaign keeps it.
             for finding in &progress.findings[files.len()..] {
-                files.push(self.save(finding, &scenario).map_err(|error| failure = Some(error)).ok());
+                files.push(self.save(finding, &scenario, &mut failure));
             }
             meter.show(progress);
             ControlFlow::Continue(())
         });
+        signals.defer(None);
         drop(meter);
         let report = report?;
 
-        self.print(&report, &files);
+        // Each is tried whatever became of the others, and last the one that can block.
         let incomplete = self.require_complete && !report.complete;
-        self.junit
-            .iter()
-            .try_for_each(|path| junit::write(path, "fuzz", &self.cases(&report, incomplete)))?;
-        if let Some(path) = &self.html {
-            let title = format!("Fuzzing {}", self.subject.file.file_name().unwrap_or_default().display());
-            views::write_page(path, &report.to_html(&title))?;
-        }
-        failure.map_or(Ok((!report.passed() || incomplete).into()), Err)
+        let title = format!("Fuzzing {}", self.subject.file.file_name().unwrap_or_default().display());
+        let written = [
+            failure.map_or(Ok(()), Err),
+            self.junit
+                .iter()
+                .try_for_each(|path| junit::write(path, SUITE, &self.cases(&report, incomplete))),
+            self.html.iter().try_for_each(|path| views::write_page(path, &report.to_html(&title))),
+            self.print(&report, &files),
+        ];
+        Result::from_iter(written).map(|()| (!report.passed() || incomplete).into())
     }
 
-    fn save(&self, finding: &Finding, scenario: &Scenario) -> Result<PathBuf> {
-        let saved = Kept::new(finding, scenario)?.save(&self.out);
-        saved.with_context(|| {
-            format!("cannot keep a finding in {} (choose another folder with --out)", self.out.display())
-        })
+    /// A finding may have taken hours, so one that `--out` refuses goes to a new temporary folder.
+    fn save(
+        &self,
+        finding: &Finding,
+        scenario: &Scenario,
+        failure: &mut Option<anyhow::Error>,
+    ) -> Option<PathBuf> {
+        let save_in = |folder: &Path| anyhow::Ok(Kept::new(finding, scenario)?.save(folder)?);
+        let error = match save_in(&self.out) {
+            Ok(file) => return Some(file),
+            Err(error) => error,
+        };
+        let rescued = TempDir::with_prefix("winddown-finding-").ok().and_then(|folder| {
+            let file = save_in(folder.path()).ok()?;
+            Some(folder.keep().join(file.file_name()?))
+        });
+        let instead =
+            rescued.as_ref().map(|file| format!(", so it is in {}", file.display())).unwrap_or_default();
+        let out = self.out.display();
+        *failure =
+            Some(error.context(format!(
+                "cannot keep a finding in {out}{instead} (choose another folder with --out)"
+            )));
+        rescued
     }
 
-    fn print(&self, report: &Report, files: &[Option<PathBuf>]) {
+    fn print(&self, report: &Report, files: &[Option<PathBuf>]) -> Result<()> {
         let mut text = report.render_gaps();
         for (finding, file) in report.findings.iter().zip(files) {
             let replay = file.iter().map(|file| {
@@ -179,15 +205,16 @@ impl Fuzz {
             text.extend(["\n".into(), finding.render()].into_iter().chain(replay));
         }
         text = format!("{text}\n{}", report.render_summary()).trim_start().into();
-        // A reader that has gone away is no reason to leave the status untrue.
-        let _ = match self.json {
-            true => anstream::stderr().write_all(text.as_bytes()).and(writeln!(
-                std::io::stdout(),
-                "{:#}",
-                json(report, files)
-            )),
-            false => anstream::stdout().write_all(text.as_bytes()),
-        };
+        if self.json {
+            console::print_now(&text);
+            return console::say(&format!("{:#}\n", json(report, files))).map(drop);
+        }
+        let said = console::say(&text);
+        if files.contains(&None) && !matches!(said, Ok(true)) {
+            // It is all that is left of a finding with no file.
+            console::print_now(&text);
+        }
+        said.map(drop)
     }
 
     fn cases(&self, report: &Report, incomplete: bool) -> Vec<Case> {

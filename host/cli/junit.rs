@@ -6,6 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
+use crate::{views, whole};
+
+const START: &str = "<?xml";
+
 /// One scenario or finding.
 pub struct Case {
     pub name: String,
@@ -19,6 +23,18 @@ pub enum Verdict {
     Failed(String),
     /// winddown could not run it, for this reason.
     Broken(String),
+}
+
+/// Until [`write`] replaces it, the file says that the run did not finish, so that no earlier pass stands in for it.
+pub fn begin(path: &Path, suite: &str) -> Result<()> {
+    views::ensure_room(path, START)?;
+    // A pipe or a device takes one document.
+    if path.exists() && !path.is_file() || path.starts_with("/dev") {
+        return Ok(());
+    }
+    let result = Verdict::Broken("winddown did not finish: it was stopped, or could not do the job".into());
+    views::empty_earlier(path, START);
+    write(path, suite, &[Case { name: suite.into(), time: Duration::ZERO, result }])
 }
 
 pub fn write(path: &Path, suite: &str, cases: &[Case]) -> Result<()> {
@@ -40,6 +56,7 @@ pub fn write(path: &Path, suite: &str, cases: &[Case]) -> Result<()> {
     }
     let mut report = Report::new("winddown");
     report.add_test_suite(tests);
-    std::fs::write(path, report.to_string()?)
+    let xml = report.to_string()?;
+    whole::file(path, |file| file.write_all(xml.as_bytes()))
         .with_context(|| format!("cannot write {} (choose another with --junit)", path.display()))
 }

@@ -6,13 +6,13 @@ use std::sync::{Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use winddown::report::Plain;
 use winddown::{Compiling, Loader};
 
+use crate::progress::{Line, REDRAW};
+
 /// A compile that is over sooner than this is not worth a mention.
 const NOTICEABLE: Duration = Duration::from_millis(500);
-const FRAME: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Compile cache")]
@@ -61,16 +61,12 @@ impl Spinner {
     fn start(file: String) -> Self {
         let (stop, stopped) = mpsc::channel();
         let spin = move || {
-            let style = ProgressStyle::with_template("{spinner} compiling {wide_msg} {elapsed}");
-            let bar =
-                ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
-            let bar = bar.with_message(file);
-            let mut pause = NOTICEABLE;
+            let (line, mut pause) = (Line::new(), NOTICEABLE);
             while stopped.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout) {
-                bar.tick();
-                pause = FRAME;
+                line.bar.set_message(format!("compiling {file}"));
+                line.bar.tick();
+                pause = REDRAW;
             }
-            bar.finish_and_clear();
         };
         Self { stop, thread: thread::Builder::new().spawn(spin).ok() }
     }

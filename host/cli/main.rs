@@ -16,7 +16,9 @@ mod schema;
 mod serve;
 mod signals;
 mod test;
+mod tidy;
 mod views;
+mod whole;
 mod wit;
 
 use std::process::ExitCode;
@@ -75,9 +77,9 @@ fn main() -> ExitCode {
         Command::Schema => schema::execute(),
     };
     let status = result.unwrap_or_else(|error| {
-        console::error(&error);
+        tidy::undisturbed(|| console::error(&error));
         FAILED
     });
     console::flush();
-    status.into()
+    tidy::undisturbed(|| status.into())
 }

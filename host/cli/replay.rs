@@ -1,7 +1,5 @@
 //! `winddown replay`.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,9 +7,11 @@ use winddown::fuzz::{Kept, Replayed, Report};
 use winddown::record::{World, Writer};
 use winddown::report::{Plain, Terminal};
 
+use crate::audience::RECORD_START;
 use crate::fuzz::Budget;
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
+use crate::{console, views, whole};
 
 /// A longer story shows its end. The record has it all.
 const MAX_SHOWN_EVENTS: usize = 60;
@@ -43,10 +43,11 @@ impl Replay {
     pub fn execute(self) -> Result<u8> {
         Forwarder::install().context("cannot listen for signals")?;
         let kept = load(&self.finding)?;
-        self.export_disk.iter().try_for_each(|folder| crate::run::ensure_free(folder))?;
+        self.export_disk.iter().try_for_each(|folder| whole::ensure_free(folder, "--export-disk"))?;
         self.record
             .iter()
             .try_for_each(|record| crate::audience::ensure_no_input(record, &self.finding, &kept.scenario))?;
+        self.record.iter().for_each(|path| views::empty_earlier(path, RECORD_START));
         let replayed = kept.replay(&self.cache.loader(), &self.budget.options())?;
 
         let mut text = String::new();
@@ -59,18 +60,17 @@ impl Replay {
             text.extend(finding.events[hidden..].iter().filter_map(|event| Terminal::Timeline.render(event)));
             text.push('\n');
         }
-        let _ = anstream::stdout().write_all((text + &verdict(&kept, &replayed)).as_bytes());
+        console::say(&(text + &verdict(&kept, &replayed)))?;
 
         let Some(finding) = &replayed.finding else { return Ok(0) };
         if let Some(path) = &self.record {
-            let written = File::create(path).and_then(|file| {
+            let written = whole::file(path, |file| {
                 Writer::new(file, World::Simulated { seed: kept.scenario.seed })?.write(&finding.events)
             });
             written.with_context(|| format!("cannot write the record {}", path.display()))?;
         }
         if let Some(folder) = &self.export_disk {
-            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            kept.export(&finding.disk, folder)?;
+            whole::folder(folder, "--export-disk", |draft| Ok(kept.export(&finding.disk, draft)?))?;
         }
         Ok(1)
     }

@@ -40,6 +40,7 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Result<u8> {
+        Forwarder::install().context("cannot listen for signals")?;
         ensure!(
             self.record.exists() && !self.record.is_dir(),
             "there is no file {}; make a record with `winddown run --record FILE`",
@@ -64,7 +65,6 @@ impl Report {
     }
 
     fn replay(&self) -> Result<Finding> {
-        Forwarder::install().context("cannot listen for signals")?;
         let kept = replay::load(&self.record)?;
         match kept.replay(&self.cache.loader(), &Options::default())?.finding {
             Some(finding) => Ok(finding),
@@ -125,7 +125,7 @@ impl Report {
                 writeln!(output, "A simulated run of winddown {version}, with seed {seed}")?
             }
         }
-        let (mut alive, mut notes) = (BTreeSet::new(), String::new());
+        let (mut alive, mut notes, mut is_empty) = (BTreeSet::new(), String::new(), true);
         for event in events {
             let event = match event {
                 Err(cut @ ReadError::CutShort(_)) => {
@@ -135,12 +135,16 @@ impl Report {
                 event => event?,
             };
             see(&event, output)?;
+            is_empty = false;
             match event.kind {
                 Kind::Started { .. } => alive.insert(event.guest),
                 Kind::Ended(_) => alive.remove(&event.guest),
                 _ => false,
             };
         }
+        notes.extend(
+            is_empty.then_some("No guest had started: the run is only beginning, or its host was killed.\n"),
+        );
         notes.extend(alive.into_iter().flatten().map(|guest| {
             format!("{} had not ended: the run is still going, or its host was killed.\n", Plain(&guest))
         }));

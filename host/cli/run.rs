@@ -1,21 +1,21 @@
 //! `winddown run`.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use winddown::record::{Cause, World};
 use winddown::report::Terminal;
 use winddown::scenario::Scenario;
 use winddown::sim::{Plan, Simulator};
 use winddown::{Outcome, Signal, real};
 
-use crate::audience::Audience;
+use crate::audience::{Audience, RECORD_START};
 use crate::flags::Subject;
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
-use crate::{FAILED, console, signals};
+use crate::{FAILED, console, signals, views, whole};
 
 /// How long the record may take to accept the last events.
 pub const RECORD_PATIENCE: Duration = Duration::from_secs(5);
@@ -49,6 +49,10 @@ impl Run {
     pub fn execute(self) -> Result<u8> {
         let signals = Forwarder::install().context("cannot listen for signals")?;
         let scenario = self.subject.scenario()?;
+        self.record
+            .iter()
+            .filter(|path| **path != self.subject.file)
+            .for_each(|path| views::empty_earlier(path, RECORD_START));
         let outcome = if self.sim { self.simulate(&scenario)? } else { self.run(&scenario, &signals)? };
         signals.mirror(&outcome);
         Ok(outcome.status)
@@ -78,7 +82,7 @@ impl Run {
     }
 
     fn simulate(&self, scenario: &Scenario) -> Result<Outcome> {
-        self.export_disk.iter().try_for_each(|folder| ensure_free(folder))?;
+        self.export_disk.iter().try_for_each(|folder| whole::ensure_free(folder, "--export-disk"))?;
         let (simulator, plan) = (Simulator::new(scenario, &self.cache.loader())?, Plan::default());
         let mut audience = self.audience(scenario, World::Simulated { seed: scenario.seed })?;
         // The execution cannot be told that its output failed, or it would no longer repeat.
@@ -97,18 +101,8 @@ impl Run {
             denials.iter().filter_map(|denial| Terminal::Live.render(denial)).for_each(console::print);
         }
         if let Some(folder) = &self.export_disk {
-            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-            simulator.export(&execution.disk, folder)?;
+            whole::folder(folder, "--export-disk", |draft| Ok(simulator.export(&execution.disk, draft)?))?;
         }
         audience.finish().map(|()| execution.outcome)
     }
-}
-
-pub fn is_free(folder: &Path) -> bool {
-    !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none())
-}
-
-pub fn ensure_free(folder: &Path) -> Result<()> {
-    ensure!(is_free(folder), "{} is not an empty folder; give --export-disk a new one", folder.display());
-    Ok(())
 }

@@ -38,9 +38,9 @@ impl Forwarder {
         run.start().inspect(|running| state.run = Some(running.control()))
     }
 
-    /// From now on, a first TERM, INT or QUIT only sets this flag.
-    pub fn defer(&self, flag: Arc<AtomicBool>) {
-        self.state().deferred = Some(flag);
+    /// From now on, a first TERM, INT or QUIT only sets this flag, if there is one.
+    pub fn defer(&self, flag: Option<Arc<AtomicBool>>) {
+        self.state().deferred = flag;
     }
 
     fn forward(&self, signal: Signal) {
@@ -73,7 +73,7 @@ impl Forwarder {
 #[cfg(unix)]
 mod os {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
     use winddown::Signal;
 
     const FORWARDED: [(i32, Signal); 6] = [
@@ -102,6 +102,8 @@ mod os {
     pub fn prepare_process() {
         let files = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        // A write past `ulimit -f` then fails as on a full disk, and does not take every guest down with it.
+        let _ = signal_hook::flag::register(SIGXFSZ, std::sync::Arc::default());
         if std::process::id() == 1 {
             #[expect(unsafe_code, reason = "only libc can ignore a signal")]
             // SAFETY: this installs no handler, and winddown has no children of its own to wait for.
@@ -122,6 +124,7 @@ mod os {
     }
 
     pub fn die_of(signal: Signal) -> ! {
+        crate::tidy::before_dying();
         // The kernel shields a container's first process from its own signals.
         if let Some((number, _)) =
             FORWARDED.into_iter().find(|(_, known)| *known == signal && std::process::id() != 1)

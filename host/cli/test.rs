@@ -1,7 +1,6 @@
 //! `winddown test`.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,13 +14,16 @@ use winddown::fuzz::{Kept, Options};
 use winddown::report::Plain;
 use winddown::scenario::{Scenario, Span};
 use winddown::test::Failure;
-use winddown::{Loader, test};
+use winddown::{Loader, Signal, test};
 
 use crate::flags::Overrides;
 use crate::junit::{self, Case, Verdict};
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
-use crate::{FAILED, console, replay};
+use crate::tidy::{self, Temporary};
+use crate::{FAILED, console, replay, signals};
+
+const SUITE: &str = "scenarios";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -69,6 +71,8 @@ impl Test {
     pub fn execute(self) -> Result<u8> {
         // With no run to forward them to, signals simply end winddown, even as a container's first process.
         Forwarder::install().context("cannot listen for signals")?;
+        self.junit.iter().try_for_each(|path| junit::begin(path, SUITE))?;
+        let _scratch = self.real.then(Temporary::scratch).transpose()?;
         let began = Instant::now();
         let mut files = Vec::new();
         self.scenarios.iter().try_for_each(|path| find(path, &mut files))?;
@@ -76,18 +80,24 @@ impl Test {
         let load = |file: &PathBuf| Ok((file.display().to_string(), self.load(file)?));
         let scenarios: Vec<_> = files.iter().map(load).collect::<Result<_>>()?;
 
-        // A reader that has gone away is no reason to leave the status untrue.
-        let mut output = anstream::stdout();
-        let cases = self.play_all(&scenarios, |case| drop(output.write_all(describe(case).as_bytes())));
+        let mut left = scenarios.len();
+        let cases = self.play_all(&scenarios, |case| {
+            left -= 1;
+            // A failure to write is told once, with the summary.
+            let is_read = console::say(&tidy::undisturbed(|| describe(case))).unwrap_or(true);
+            if !is_read && left > 0 && self.junit.is_none() {
+                tidy::before_dying();
+                signals::exit(Signal::Pipe.status());
+            }
+        });
         let count = |is: fn(&Verdict) -> bool| cases.iter().filter(|case| is(&case.result)).count();
         let passed = count(|result| matches!(result, Verdict::Passed));
-        let _ = writeln!(
-            output,
-            "\n{passed} passed, {} failed, in {:.2?}",
+        self.junit.iter().try_for_each(|path| junit::write(path, SUITE, &cases))?;
+        console::say(&format!(
+            "\n{passed} passed, {} failed, in {:.2?}\n",
             cases.len() - passed,
             began.elapsed()
-        );
-        self.junit.iter().try_for_each(|path| junit::write(path, "scenarios", &cases))?;
+        ))?;
         Ok(if count(|result| matches!(result, Verdict::Broken(_))) > 0 {
             FAILED
         } else {

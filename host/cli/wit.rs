@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use winddown::WIT_FILES;
 
+use crate::signals::Forwarder;
+use crate::whole;
+
 #[derive(clap::Args)]
 pub struct Wit {
     /// The folder to write to, which is created if need be
@@ -18,6 +21,7 @@ pub struct Wit {
 
 impl Wit {
     pub fn execute(self) -> Result<u8> {
+        Forwarder::install().context("cannot listen for signals")?;
         let files = WIT_FILES.map(|(path, text)| (self.dir.join(path), text));
         for (path, text) in &files {
             let differs = fs::read(path).is_ok_and(|existing| existing != text.as_bytes());
@@ -28,8 +32,10 @@ impl Wit {
             );
         }
         for (path, text) in &files {
-            let written =
-                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+            let written = path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| whole::file(path, |file| file.write_all(text.as_bytes())));
             written.with_context(|| format!("cannot write {} (choose another folder)", path.display()))?;
         }
         Ok(0)

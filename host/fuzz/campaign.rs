@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -232,12 +233,14 @@ impl Campaign<'_> {
     fn into_report(self) -> Result<Report, Error> {
         let is_halted = matches!(self.end, Some(Err(Error::Halted)));
         self.end.filter(|_| !is_halted).transpose()?;
+        let is_cut_short = self.options.interrupt.load(Ordering::Relaxed) && !self.search.has_swept();
+        let doubts = Vec::from_iter(self.unconfirmed.into_iter().chain(is_cut_short.then(Gap::interrupted)));
         Ok(Report {
             executions: self.executions,
             time: self.began.elapsed(),
             complete: self.search.has_swept() && !self.search.is_sampled,
             shard: self.options.shard,
-            inconclusive: self.unconfirmed.is_some(),
+            inconclusive: !doubts.is_empty(),
             swept: self.search.has_swept(),
             sampled: self.search.is_sampled,
             exhausted: !is_halted && self.window.is_empty() && self.search.is_exhausted(),
@@ -248,7 +251,7 @@ impl Campaign<'_> {
             findings: self.findings,
             advice: self.advice,
             never_held: self.sometimes.into_iter().filter(|(_, held)| !held).map(|(name, _)| name).collect(),
-            gaps: self.unconfirmed.into_iter().chain(summary::gaps(self.stage, self.baseline)?).collect(),
+            gaps: doubts.into_iter().chain(summary::gaps(self.stage, self.baseline)?).collect(),
         })
     }
 }

@@ -35,7 +35,8 @@ pub struct Report {
     pub sampled: bool,
     /// Whether it ended because there was nothing left to try.
     pub exhausted: bool,
-    /// Whether it was cut short in the baseline or with a suspect unconfirmed, which is no pass.
+    /// Whether it was cut short in the baseline or with a suspect unconfirmed, or interrupted before it had
+    /// `swept`. That is no pass.
     pub inconclusive: bool,
     /// The baseline's host calls.
     pub points: u64,
@@ -62,6 +63,13 @@ pub struct Gap {
 }
 
 impl Gap {
+    pub(super) fn interrupted() -> Self {
+        Self {
+            what: "It was interrupted before every single fault was tried.".into(),
+            remedy: "To stop it early with a verdict, use --time or --executions.".into(),
+        }
+    }
+
     pub(super) fn unconfirmed(Suspect { bug, message, .. }: &Suspect) -> Self {
         Self {
             what: format!("It ended before it could confirm a suspected {}. {message}", bug.kind),

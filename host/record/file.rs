@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
@@ -78,6 +79,11 @@ pub enum ReadError {
     /// The first line is not a record's header.
     #[error("it is not a winddown record; make one with `winddown run --record FILE`")]
     NotARecord,
+    /// It has no line at all.
+    #[error(
+        "it is empty, as when its host was killed at once or its disk was full; make another with `winddown run --record FILE`"
+    )]
+    Empty,
     /// A later winddown wrote it.
     #[error("it has format version {0}, and this winddown reads up to {VERSION}; upgrade winddown")]
     Newer(u32),
@@ -111,17 +117,14 @@ impl<R: BufRead> Reader<R> {
         }
 
         let mut lines = Lines { input, line: Vec::new(), number: 0 };
-        let first = lines.next()?.unwrap_or_default();
+        let first = lines.next()?.ok_or(ReadError::Empty)?;
         let first = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first);
-        match serde_json::from_slice::<Version>(first) {
-            Ok(Version { format, version }) if format == FORMAT && version > VERSION => {
-                Err(ReadError::Newer(version))
-            }
-            Ok(Version { format, .. }) if format == FORMAT => {
-                let header = serde_json::from_slice(first).map_err(|_| ReadError::NotARecord)?;
-                Ok(Self { lines, header })
-            }
-            _ => Err(ReadError::NotARecord),
+        let claims_format = first.starts_with(format!("{{\"format\":\"{FORMAT}\"").as_bytes());
+        match serde_json::from_slice::<Version>(first).map(|found| (found.format == FORMAT, found.version)) {
+            Ok((true, version)) if version > VERSION => Err(ReadError::Newer(version)),
+            Ok((false, _)) => Err(ReadError::NotARecord),
+            Err(_) if !claims_format => Err(ReadError::NotARecord),
+            _ => Ok(Self { header: lines.parse()?, lines }),
         }
     }
 
@@ -131,12 +134,7 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn next_event(&mut self) -> Result<Option<Event>, ReadError> {
-        let Some(line) = self.lines.next()? else { return Ok(None) };
-        let whole = line.ends_with(b"\n");
-        serde_json::from_slice(line.trim_ascii_end()).map(Some).map_err(|error| match self.lines.number {
-            number if error.is_eof() && !whole => ReadError::CutShort(number),
-            number => ReadError::Damaged { line: number, reason: error.to_string().replace(" line 1 ", " ") },
-        })
+        self.lines.next()?.is_some().then(|| self.lines.parse()).transpose()
     }
 }
 
@@ -156,6 +154,15 @@ struct Lines<R> {
 }
 
 impl<R: BufRead> Lines<R> {
+    /// The line that was read last.
+    fn parse<T: DeserializeOwned>(&self) -> Result<T, ReadError> {
+        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        serde_json::from_slice(line.trim_ascii_end()).map_err(|error| match self.number {
+            number if error.is_eof() && !line.ends_with(b"\n") => ReadError::CutShort(number),
+            number => ReadError::Damaged { line: number, reason: error.to_string().replace(" line 1 ", " ") },
+        })
+    }
+
     /// The next line that is not blank.
     fn next(&mut self) -> Result<Option<&[u8]>, ReadError> {
         loop {

@@ -65,6 +65,21 @@ fn an_interrupt_ends_a_confirmation_and_tells_of_the_suspect() {
 }
 
 #[test]
+fn an_interrupt_is_a_pass_only_once_every_single_fault_was_tried() {
+    let mut sound = scenario("probe listen=TERM,INT next next", "signal");
+    sound.fuzz.depth = 3;
+    for (phase, passes) in [(Phase::SingleFaults, false), (Phase::Combinations, true)] {
+        let options = Options::executions(PLENTY);
+        let report = fuzz::watch(&sound, &loader(), &options, |progress| {
+            options.interrupt.fetch_or(progress.phase == phase, Ordering::Relaxed);
+            ControlFlow::Continue(())
+        });
+        let report = report.unwrap();
+        assert_eq!((report.passed(), report.exhausted), (passes, false), "{report}");
+    }
+}
+
+#[test]
 fn a_guest_that_never_goes_quiet_is_closed() {
     let report = campaign(&scenario("plain tick=60000", "kill"));
     assert!(report.passed() && report.to_string().contains("never goes quiet"), "{report}");

@@ -138,7 +138,7 @@ fn bad_flags_and_paths_are_refused() {
         ("--verify-args x", "no verifier"),
         ("--verify missing.wasm", "missing.wasm"),
         ("--dir missing", "cannot grant the folder missing"),
-        ("--out save.wat/findings --faults kill", "choose another folder with --out"),
+        ("--junit save.wat", "is there already"),
         ("--junit missing/junit.xml --faults kill", "choose another with --junit"),
     ] {
         assert_refused(&mut project.command(&format!("fuzz save.wat --dir data {flags}")), &[words]);
