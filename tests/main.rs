@@ -30,4 +30,6 @@ mod supervision;
 mod support;
 mod testing;
 mod timelines;
+#[cfg(target_os = "linux")]
+mod unruly;
 mod wit;

@@ -6,6 +6,8 @@ mod embed;
 mod hosts;
 mod invoke;
 mod stops;
+#[cfg(target_os = "linux")]
+mod unruly;
 
 use std::sync::Arc;
 

@@ -9,7 +9,7 @@ use super::stage::{Manner, Stage};
 use super::story::{Act, History};
 use crate::Error;
 use crate::lifecycle::GuestId;
-use crate::record::{Kind, nanos};
+use crate::record::{Event, Kind, nanos};
 use crate::scenario::Scenario;
 use crate::sim::disk::Fingerprint;
 use crate::sim::{Closing, rerun};
@@ -17,6 +17,8 @@ use crate::sim::{Closing, rerun};
 /// Guests that are still busy after this long, or this many calls, are taken to run for ever.
 const PATIENCE: Duration = Duration::from_secs(60 * 60);
 const PATIENCE_CALLS: u64 = 2_000_000;
+/// Most baselines end within this many calls. One that does not is scouted before it is held in memory.
+const GLANCE_CALLS: u64 = 100_000;
 /// How many calls such guests get once their workload is done.
 const LINGER_CALLS: u64 = 1_000;
 /// An act gets this many times the baseline's fuel, and this much more, before it is a suspect.
@@ -72,17 +74,25 @@ impl Baseline {
 
         let mut closing = first_closing(&stage.scenario);
         // A drain that spins is left for the oracles to confirm, once.
-        let mut ran = play(&beginning, Closing { drain_fuel: GENEROUS_FUEL / 8, ..closing })?;
-        let is_endless = ran.has(|kind| matches!(kind, Kind::Closing { idle: false }));
+        let patient = |closing| Closing { drain_fuel: GENEROUS_FUEL / 8, ..closing };
+        let mut ran = play(&beginning, patient(Closing { calls: GLANCE_CALLS, ..closing }))?;
+        let (mut course, mut scouted) = (Course::default(), 0);
+        if ran.trace.steps.len() as u64 > GLANCE_CALLS || ran.trace.is_full() {
+            stage.scout(patient(closing), |event| course.note(event))?;
+            scouted = ran.lives();
+        } else {
+            ran.events.iter().for_each(|event| course.note(event));
+        }
+        let is_endless = course.is_endless;
         if is_endless {
-            closing.linger = Some(LINGER_CALLS);
-            closing.lingers_from_start = !ran.has(|kind| matches!(kind, Kind::Ready));
-            ran = play(&beginning, Closing { drain_fuel: GENEROUS_FUEL / 8, ..closing })?;
+            (closing.linger, closing.lingers_from_start) = (Some(LINGER_CALLS), !course.was_ready);
+        }
+        if is_endless || scouted > 0 {
+            ran = play(&beginning, patient(closing))?;
         }
         let fuel = if ran.overran { ran.fuel.min(TIGHT.1) } else { ran.fuel };
         let (full, closing) = (closing, Closing { fuel, calls: u64::MAX, ..closing });
-        let mut this_way =
-            |history: &History| play(history, Closing { drain_fuel: GENEROUS_FUEL / 8, ..full });
+        let mut this_way = |history: &History| play(history, patient(full));
 
         if stage.has_host_functions() {
             rerun::compare(&ran.events, &this_way(&beginning)?.events)?;
@@ -111,7 +121,7 @@ impl Baseline {
         Ok(Self {
             ran: Arc::new(ran),
             restart,
-            executions,
+            executions: executions + scouted,
             is_endless,
             closing,
             temporary,
@@ -135,6 +145,20 @@ impl Baseline {
     pub(super) fn generous(&self) -> Manner {
         let fuel = self.closing.fuel.saturating_mul(TIGHT.0).saturating_add(GENEROUS_FUEL);
         Manner { closing: Closing { fuel, ..self.closing }, backtraces: false }
+    }
+}
+
+/// What the first execution says of how to close the rest.
+#[derive(Default)]
+struct Course {
+    is_endless: bool,
+    was_ready: bool,
+}
+
+impl Course {
+    fn note(&mut self, event: &Event) {
+        self.is_endless |= matches!(event.kind, Kind::Closing { idle: false });
+        self.was_ready |= matches!(event.kind, Kind::Ready);
     }
 }
 

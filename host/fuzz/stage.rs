@@ -11,7 +11,7 @@ use super::ran::Ran;
 use super::story::{Act, History, Past};
 use super::transcript::Transcript;
 use crate::lifecycle::GuestId;
-use crate::record::Cause;
+use crate::record::{Cause, Event};
 use crate::scenario::fuzz::{Family, Settings};
 use crate::scenario::text::invalid;
 use crate::scenario::{Guest, InvalidSetting, Restart, Scenario, Span};
@@ -131,6 +131,13 @@ impl Stage {
         self.execute(simulator, history, &plan, closing, None)
     }
 
+    /// Plays the first act with no faults and keeps nothing of it, so its length costs no memory.
+    pub(super) fn scout(&self, closing: Closing, mut see: impl FnMut(&Event)) -> Result<(), Error> {
+        let setup = Setup { closing: Some(closing), ..Setup::on(self.seed_disk().clone()) };
+        let observe = |batch: &mut Vec<Event>| self.halt.check().map(|()| batch.iter().for_each(&mut see));
+        self.main.inspect(setup, &Plan::default(), observe).map(drop)
+    }
+
     /// Runs the verifier, if there is one, on a copy of the disk that `history` left.
     pub(super) fn verify(&self, history: &History, closing: Closing) -> Result<Option<Ran>, Error> {
         let (Some(verifier), Some(Past { cause, .. })) = (&self.verifier, history.pasts.last()) else {
@@ -209,6 +216,7 @@ impl Stage {
             earlier_time: history.elapsed,
             earlier_lives: history.story.0.len() as u32,
             closing: Some(closing),
+            traced: true,
             input,
         };
         let mut transcript = Transcript::default();

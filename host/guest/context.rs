@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
 
+use super::descriptors::Share;
 use super::ledger::{Blockers, Key, Ledger, Origin};
 use super::symbols::{Stack, SymbolCache};
 use super::{AgeOf, Neighbours, Touch};
@@ -119,7 +120,11 @@ pub(crate) struct Context {
     /// How many host calls the guest had made when an injected refusal of memory struck.
     pub(super) refused_after_call: Option<u64>,
     pub(super) max_handles: u32,
+    /// `None` in a world whose files and sockets cost the host no descriptors.
+    pub(super) descriptors: Option<Share>,
     pub(super) limit_met: Option<Limit>,
+    /// The call in progress has taken its buffers past their limit, and traps as it returns.
+    pub(super) overflowed: bool,
     /// Whether stacks are captured at all. Bulk executions go without.
     pub(crate) backtraces: bool,
     /// The call in progress made a handle, whose origin is captured as the call returns.
@@ -150,7 +155,9 @@ impl Context {
             memory_used: 0,
             refused_after_call: None,
             max_handles: settings.max_handles,
+            descriptors: None,
             limit_met: None,
+            overflowed: false,
             backtraces: true,
             wants_origin: false,
             explains: settings.explain_after.is_some(),
@@ -205,7 +212,7 @@ impl Context {
 
     pub(super) fn meet_limit(&mut self, limit: Limit) {
         if self.limit_met.replace(limit) != Some(limit) {
-            self.emit(Kind::Limit(limit));
+            self.emit_once(format!("{limit:?}"), Kind::Limit(limit));
         }
     }
 
@@ -230,8 +237,12 @@ impl Context {
     }
 
     fn open_from(&self, key: Key, thing: Thing, origin: Origin) {
-        let now = self.now();
-        self.ledger().open(key, thing, origin, now);
+        let is_descriptor = matches!(thing, Thing::File { .. } | Thing::Socket { .. } | Thing::Lock { .. });
+        let (now, mut ledger) = (self.now(), self.ledger());
+        ledger.open(key, thing, origin, now);
+        if let Some(share) = self.descriptors.as_ref().filter(|_| is_descriptor) {
+            ledger.set_latest_descriptor(share.take());
+        }
     }
 
     /// The guest did something with a path under the folder `base`.

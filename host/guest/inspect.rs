@@ -1,6 +1,6 @@
 //! What can be told about a guest without compiling it.
 
-use wasmparser::{BinaryReaderError, Encoding, Parser, Payload};
+use wasmparser::{BinaryReaderError, ComponentInstance, Encoding, Instance, Parser, Payload};
 
 use super::Problem;
 
@@ -17,7 +17,7 @@ pub(super) struct Outline<'a> {
     pub(super) exports: Vec<&'a str>,
     /// Whether a module carries the WIT that its imports were generated from.
     pub(super) has_wit: bool,
-    /// Memories and tables defined anywhere in the file.
+    /// Memories and tables defined anywhere in the file, or `u32::MAX` if it instantiates its parts repeatedly.
     pub(super) memories: u32,
     pub(super) tables: u32,
     unknown_import: Option<String>,
@@ -74,10 +74,11 @@ impl<'a> Outline<'a> {
 
     fn read(wasm: &'a [u8]) -> Result<Self, BinaryReaderError> {
         let mut outline = Self::default();
-        let mut depth = 0;
+        let (mut depth, mut parts, mut instantiations) = (0, 0, 0);
         for payload in Parser::new(0).parse_all(wasm) {
             match payload? {
                 Payload::Version { encoding, .. } => {
+                    parts += usize::from(depth > 0);
                     depth += 1;
                     outline.is_component |= encoding == Encoding::Component;
                 }
@@ -87,6 +88,14 @@ impl<'a> Outline<'a> {
                 }
                 Payload::TableSection(tables) => {
                     outline.tables = outline.tables.saturating_add(tables.count())
+                }
+                Payload::InstanceSection(instances) => {
+                    let is_new = |instance: &_| matches!(instance, Ok(Instance::Instantiate { .. }));
+                    instantiations += instances.into_iter().filter(is_new).count();
+                }
+                Payload::ComponentInstanceSection(instances) => {
+                    let is_new = |instance: &_| matches!(instance, Ok(ComponentInstance::Instantiate { .. }));
+                    instantiations += instances.into_iter().filter(is_new).count();
                 }
                 _ if depth > 1 => {}
                 Payload::ImportSection(imports) => {
@@ -118,6 +127,9 @@ impl<'a> Outline<'a> {
                 }
                 _ => {}
             }
+        }
+        if instantiations > parts {
+            (outline.memories, outline.tables) = (u32::MAX, u32::MAX);
         }
         Ok(outline)
     }

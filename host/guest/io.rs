@@ -1,15 +1,16 @@
 //! `wasi:io` for both worlds: Wasmtime's own streams and pollables, reporting what they wait for.
 
 use wasmtime::Result;
-use wasmtime::component::{Linker, Resource};
+use wasmtime::component::{Linker, Resource, ResourceTable};
 use wasmtime_wasi_io::bindings::wasi::io::error::HostError;
 use wasmtime_wasi_io::bindings::wasi::io::poll::{Host as _, HostPollable};
 use wasmtime_wasi_io::bindings::wasi::io::streams::{self, Host as _, HostInputStream, HostOutputStream};
 use wasmtime_wasi_io::poll::{DynPollable, Pollable, subscribe};
-use wasmtime_wasi_io::streams::{DynInputStream, DynOutputStream, Error, StreamResult};
+use wasmtime_wasi_io::streams::{DynInputStream, DynOutputStream, Error, StreamError, StreamResult};
 
-use super::bind::{Interface, delete};
+use super::bind::{Interface, borrow, delete};
 use super::ledger::{Blockers, Key};
+use super::limits::{BYTES_PER_POLLABLE, STREAM_BUFFER_BYTES};
 use super::{State, World};
 
 type Input = Resource<DynInputStream>;
@@ -53,12 +54,14 @@ pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<(
     })?;
     streams.function("[method]output-stream.write", |state, (output, bytes): (Output, Vec<u8>)| {
         let key = output.rep();
-        let written = state.world.table().write(output, bytes);
+        state.world.handled(bytes.len());
+        let written = write_within_permit(state.world.table(), output, bytes);
         state.moved(key, true, written, |()| true)
     })?;
     streams.function("[method]output-stream.write-zeroes", |state, (output, length): (Output, u64)| {
         let key = output.rep();
         let written = state.world.table().write_zeroes(output, length);
+        state.world.handled(written.as_ref().map_or(0, |()| length as usize));
         state.moved(key, true, written, |()| true)
     })?;
     streams.function("[method]output-stream.flush", |state, (output,): (Output,)| {
@@ -113,6 +116,14 @@ impl<W: World> State<W> {
     }
 }
 
+/// The specification has a write past its permit trap, but Wasmtime's files would queue one of any length.
+fn write_within_permit(table: &mut ResourceTable, output: Output, bytes: Vec<u8>) -> StreamResult<()> {
+    if bytes.len() > STREAM_BUFFER_BYTES && bytes.len() as u64 > table.check_write(borrow(&output))? {
+        return Err(StreamError::trap("wrote more than check-write permitted"));
+    }
+    table.write(output, bytes)
+}
+
 async fn ready<W: World>(state: &mut State<W>, (pollable,): (Resource<DynPollable>,)) -> Result<(bool,)> {
     Ok((state.world.table().ready(pollable).await?,))
 }
@@ -125,6 +136,7 @@ async fn poll<W: World>(
     state: &mut State<W>,
     (pollables,): (Vec<Resource<DynPollable>>,),
 ) -> Result<(Vec<u32>,)> {
+    state.world.handled(pollables.len() * BYTES_PER_POLLABLE);
     let on = Blockers::Any { keys: pollables.iter().map(Resource::rep).collect(), timers: Vec::new() };
     Ok((state.context.wait(on, state.world.table().poll(pollables)).await?,))
 }
@@ -162,6 +174,7 @@ async fn blocking_write<W: World>(
     (output, bytes): (Output, Vec<u8>),
 ) -> Result<(Answer<()>,)> {
     let key = output.rep();
+    state.world.handled(bytes.len());
     let write = state.world.table().blocking_write_and_flush(output, bytes);
     let written = state.context.wait(Blockers::One(key), write).await;
     Ok((state.moved(key, true, written, |()| true)?,))

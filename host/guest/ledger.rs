@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::descriptors::Held;
 use super::polling::Probes;
 use super::symbols::{Stack, Symbols};
 use crate::lifecycle::Remains;
@@ -30,6 +31,9 @@ pub(crate) struct Ledger {
     /// Where the guest last was when anyone asked.
     pub(super) stack: Stack,
     pub(super) probes: Probes,
+    /// What the host holds in memory for some of the keys, and the sum of that.
+    buffers: BTreeMap<Key, usize>,
+    pub(super) buffered: usize,
     lost: Vec<String>,
     lost_count: u64,
 }
@@ -40,6 +44,7 @@ struct Entry {
     opened: Duration,
     origin: Origin,
     keys: u32,
+    descriptor: Option<Held>,
 }
 
 #[derive(Debug)]
@@ -90,7 +95,7 @@ impl Blockers {
 impl Ledger {
     pub(super) fn open(&mut self, key: Key, thing: Thing, origin: Origin, now: Duration) -> Serial {
         self.latest += 1;
-        self.entries.insert(self.latest, Entry { thing, opened: now, origin, keys: 0 });
+        self.entries.insert(self.latest, Entry { thing, opened: now, origin, keys: 0, descriptor: None });
         self.point(key, self.latest);
         self.latest
     }
@@ -100,6 +105,19 @@ impl Ledger {
         if let Some(entry) = self.entries.get_mut(&self.latest) {
             entry.origin = Origin::Stack(stack);
         }
+    }
+
+    /// The latest handle takes one of the host's descriptors.
+    pub(super) fn set_latest_descriptor(&mut self, descriptor: Held) {
+        if let Some(entry) = self.entries.get_mut(&self.latest) {
+            entry.descriptor = Some(descriptor);
+        }
+    }
+
+    /// The host holds `bytes` for `key`, until that is closed.
+    pub(super) fn buffer(&mut self, key: Key, bytes: usize) {
+        self.buffered += bytes;
+        self.buffered -= self.buffers.insert(key, bytes).unwrap_or_default();
     }
 
     /// Makes `key` another way to reach what `source` is.
@@ -126,6 +144,9 @@ impl Ledger {
     }
 
     pub(crate) fn close(&mut self, key: Key) {
+        if self.buffered > 0 {
+            self.buffered -= self.buffers.remove(&key).unwrap_or_default();
+        }
         let Some(serial) = self.keys.get_mut(key as usize).and_then(Option::take) else { return };
         if let std::collections::btree_map::Entry::Occupied(mut entry) = self.entries.entry(serial) {
             entry.get_mut().keys -= 1;

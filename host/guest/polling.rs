@@ -20,6 +20,7 @@ const PAUSE_GROWTH: u32 = 4;
 const PAUSE_SLACK: Duration = Duration::from_secs(1);
 /// Each of the two generations of makers holds this many paths.
 const MAX_MADE: usize = 50_000;
+const MAX_MADE_PATH_BYTES: usize = 512;
 
 /// What a call did with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +117,7 @@ impl Neighbours {
 
     pub(super) fn note(&self, path: &str, touch: Touch, now: Duration) {
         if matches!(touch, Touch::Made | Touch::Ensured | Touch::Removed)
+            && path.len() <= MAX_MADE_PATH_BYTES
             && let Some(makers) = &self.makers
             && let Some(path) = self.provisions.host_path(path)
             && (touch != Touch::Ensured || makers.get(&path).is_none())

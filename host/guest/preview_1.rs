@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wasmtime::{AsContextMut, Caller, Extern, Linker, Result, bail};
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p1::types::{Oflags, Subclockflags, Subscription, SubscriptionU};
+use wasmtime_wasi::p1::types::{Errno, Oflags, Subclockflags, Subscription, SubscriptionU};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as abi, WasiSnapshotPreview1};
 use wiggle::{GuestMemory, GuestPtr};
 
@@ -119,6 +119,9 @@ pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<(
         path_open(base: i32, lookup: i32, path: i32, length: i32, how: i32, rights: i64, inherited: i64, flags: i32, out: i32),
         true,
         |memory, context, wasi| {
+            if !context.may_open() {
+                return Ok(Errno::Mfile as i32);
+            }
             let relative = memory.as_cow_str(GuestPtr::new((path as u32, length as u32))).unwrap_or_default();
             let full_path = context.ledger().path(base as Key, &relative);
             let open = abi::path_open(wasi, memory, base, lookup, path, length, how, rights, inherited, flags, out);

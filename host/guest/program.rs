@@ -20,10 +20,18 @@ use crate::lifecycle::GuestId;
 use crate::record::{Cause, Limit, Trap};
 use crate::scenario::Guest;
 
+/// Room for a short list that names one handle many times, however low `max_handles` is.
+const SPARE_HANDLES: usize = 1024;
+/// Wasmtime's error for its own count of handles has no type.
+const TOO_MANY_HANDLES: &str = "store handle limit exceeded";
+
 /// What a world keeps for one life.
 pub trait World: Send + Sized + 'static {
     /// Whether [`Self::before_call`] does anything. If not, calls that cannot block are linked as plain functions.
     const PAUSES: bool;
+
+    /// Whether each file, socket and claim takes one of the host's descriptors.
+    const TAKES_DESCRIPTORS: bool;
 
     /// How much fuel a guest burns between two chances for the world to look at it.
     const FUEL_SLICE: u64;
@@ -34,6 +42,9 @@ pub trait World: Send + Sized + 'static {
 
     /// The guest has burned `fuel` in all. This comes before each host call, and after each slice.
     fn burned(&mut self, fuel: u64);
+
+    /// A call has had the host work through `bytes`, which the guest's own fuel does not show.
+    fn handled(&mut self, bytes: usize);
 
     /// The guest's standard output, for what the host prints on its behalf.
     fn stdout(&self) -> DynOutputStream;
@@ -151,8 +162,14 @@ impl<W: World> Program<W> {
 
     /// A store that is limited, metered and watched.
     pub(crate) fn new_store(&self, mut state: State<W>) -> Result<Store<State<W>>> {
-        state.world.table().set_max_capacity(state.context.max_handles as usize);
+        let max_handles = state.context.max_handles as usize;
+        state.world.table().set_max_capacity(max_handles);
+        if W::TAKES_DESCRIPTORS {
+            state.context.share_descriptors();
+        }
         let mut store = Store::new(&self.engine, state);
+        // Wasmtime's own count takes in the guest's own resources, and a handle again while it is lent to a call.
+        store.set_max_component_handles(max_handles.saturating_mul(2).saturating_add(SPARE_HANDLES));
         store.limiter(|state| &mut state.context);
         let metered = self.engine.get_consume_fuel();
         if metered {
@@ -302,6 +319,10 @@ fn watch<W: World>(
         note_stack(store);
         return Err(Killed.into());
     }
+    if context.overflowed {
+        context.overflowed = false;
+        wasmtime::bail!("its streams, listings and HTTP objects take too much of the host's memory");
+    }
     if std::mem::take(&mut context.wants_origin) {
         let stack = capture(&store);
         store.data_mut().context.ledger().set_latest_origin(stack);
@@ -327,10 +348,10 @@ pub(crate) fn before_wait<W: World>(mut store: StoreContextMut<'_, State<W>>) {
 
 fn describe_trap(context: &mut Context, error: &wasmtime::Error) -> Trap {
     context.ledger().stack = error.downcast_ref::<WasmBacktrace>().map(Stack::from).unwrap_or_default();
-    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+    let message = error.root_cause().to_string();
+    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || message.ends_with(TOO_MANY_HANDLES) {
         context.meet_limit(Limit::MaxHandles(context.max_handles));
     }
-    let message = error.root_cause().to_string();
     Trap {
         message: super::context::label(message.trim_start_matches("wasm trap: ")),
         limit: context.limit_met,

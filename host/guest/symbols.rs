@@ -193,7 +193,9 @@ fn clipped(text: &str) -> &str {
 }
 
 fn demangle(name: &str) -> String {
-    let name = addr2line::demangle_auto(Cow::Borrowed(clipped(name)), None);
+    // C++'s demangler also takes types, and would turn a function named `f` into `float`.
+    let name = Cow::Borrowed(clipped(name));
+    let name = if name.starts_with('_') { addr2line::demangle_auto(name, None) } else { name };
     // A bare name is followed by all its type arguments, which bury it.
     match name.split_once('<') {
         Some((bare, _)) if !bare.is_empty() && !bare.contains("::") => bare.into(),

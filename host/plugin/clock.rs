@@ -17,7 +17,7 @@ use crate::real::TICK;
 
 pub(super) struct Clock {
     began: Instant,
-    /// The instances that have not ended, by their numbers.
+    /// The instances that have not been reaped, by their numbers.
     living: Mutex<BTreeMap<u32, Arc<Keeper>>>,
     /// Something may have changed since the thread last looked.
     stirred: AtomicBool,

@@ -15,7 +15,7 @@ use super::Ended;
 use super::site::Site;
 use crate::guest::{Run, Vitals, hear_signals};
 use crate::lifecycle::{Action, GuestId, Life, ListenerId, Remains, Supervisor, Ticket, Turn, earliest};
-use crate::real::wasi::Metered;
+use crate::real::wasi::{Metered, Operations};
 use crate::record::{Cause, Deadline, Event, Kind, nanos};
 use crate::scenario::Stimulus;
 use crate::{Signal, lock};
@@ -45,6 +45,8 @@ pub(super) struct Keeper {
     /// There is news for whoever is polling the guest.
     nudge: Notify,
     ended: SetOnce<Ended>,
+    /// It has been reaped, or that has stalled.
+    finished: SetOnce<()>,
 }
 
 struct Books {
@@ -74,6 +76,7 @@ impl Keeper {
             faulted: false.into(),
             nudge: Notify::new(),
             ended: SetOnce::new(),
+            finished: SetOnce::new(),
         });
         site.clock.watch(keeper.clone());
         keeper
@@ -178,16 +181,30 @@ impl Keeper {
     pub(super) fn end(&self, cause: Option<Cause>) -> &Ended {
         if !self.ended.initialized() {
             let remains = Remains { cause, ..self.vitals.remains(self.site.clock.now(), &|_| None) };
-            drop(self.act(|Books { supervisor, .. }, now| {
-                supervisor.ended(ONLY, now, remains);
-                supervisor.reaped(ONLY, now);
-            }));
+            drop(self.act(|books, now| books.supervisor.ended(ONLY, now, remains)));
             self.tell();
         }
         self.ended.get().expect("a supervisor ends each life with an event")
     }
 
+    /// Waits for the file operations of a life that has ended, and tells the observer if they stall.
+    pub(super) async fn outlast(&self, operations: &Operations) {
+        self.site.clock.stir();
+        tokio::select! {
+            () = operations.over() => {}
+            _ = self.ended() => operations.over().await,
+        }
+    }
+
+    /// Its file operations are over too, so its locks pass on.
+    pub(super) fn reap(&self) {
+        drop(self.act(|books, now| books.supervisor.reaped(ONLY, now)));
+        self.tell();
+    }
+
+    /// Returns once it has been reaped, or that has stalled.
     pub(super) async fn ended(&self) -> Ended {
+        self.finished.wait().await;
         let ended = self.ended.wait().await.clone();
         self.tell();
         ended
@@ -212,6 +229,9 @@ impl Keeper {
             books.supervisor.outbox.take_events(&mut events);
             events.iter().for_each(|event| self.note(&mut books, event.later(Duration::ZERO, self.number)));
         }
+        if books.supervisor.is_finished() && self.finished.set(()).is_ok() {
+            self.site.clock.forget(self);
+        }
         books
     }
 
@@ -223,7 +243,7 @@ impl Keeper {
                 self.engine.increment_epoch();
                 self.nudge.notify_one();
             }
-            // Its caller has stopped polling it, or a host function is blocking its thread.
+            // Its caller has stopped polling it, a host function is blocking its thread, or a file is stuck.
             Action::Abandon(_) => {
                 supervisor.ended(ONLY, now, self.vitals.remains(now, &|_| None));
                 supervisor.stalled(ONLY, now);
@@ -248,12 +268,11 @@ impl Keeper {
             }
             Kind::Ended(ending) => {
                 let _ = self.ended.set(Ended { ending: (**ending).clone(), fault: books.fault.take() });
-                self.site.clock.forget(self);
             }
             _ => {}
         }
         // Only signals can pile up here, on an instance that is idle.
-        if books.untold.len() < MAX_UNTOLD || matches!(event.kind, Kind::Ended(_)) {
+        if books.untold.len() < MAX_UNTOLD || matches!(event.kind, Kind::Ended(_) | Kind::ReapingStalled) {
             books.untold.push(event);
         }
     }

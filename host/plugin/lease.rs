@@ -30,7 +30,11 @@ impl<H: Host, E: Send + 'static> Lease<H, E> {
         let result = instance.call(deadline, fuel, call).await;
         self.is_in_call = false;
         result.map_err(|failure| match self.instance.take() {
-            Some(instance) => failure.end(&self.pool.vacate(*instance)),
+            Some(instance) => {
+                let keeper = instance.life.keeper.clone();
+                self.pool.vacate(*instance, failure.cause());
+                failure.into_error(keeper.end(None).clone().into())
+            }
             None => CallError::Closed,
         })
     }
@@ -39,7 +43,7 @@ impl<H: Host, E: Send + 'static> Lease<H, E> {
 impl<H: Host, E: Send + 'static> Drop for Lease<H, E> {
     fn drop(&mut self) {
         match self.instance.take() {
-            Some(instance) if self.is_in_call => drop(self.pool.vacate(*instance)),
+            Some(instance) if self.is_in_call => self.pool.vacate(*instance, None),
             Some(instance) => self.pool.give_back(instance),
             None => {}
         }

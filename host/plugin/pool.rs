@@ -88,26 +88,41 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
     fn retire(self: &Arc<Self>, mut instance: Box<Instance<H, E>>, reason: Reason) {
         if !instance.has_hooks() {
             instance.life.keeper.life(Life::retire);
-            self.vacate(*instance).keeper.end(Some(Cause::Exit { code: 0 }));
-            return;
+            return self.vacate(*instance, Some(Cause::Exit { code: 0 }));
         }
         let pool = self.clone();
         self.site.runtime.spawn(async move {
             let cause = instance.shut_down(reason).await;
-            pool.vacate(*instance).keeper.end(cause);
+            pool.vacate(*instance, cause);
         });
     }
 
-    /// Closes an instance and frees its place. Its life ends only after any successor's has begun,
-    /// so whoever waits for every life to end never stops short.
-    pub(super) fn vacate(self: &Arc<Self>, instance: Instance<H, E>) -> Begun {
+    /// Closes an instance and ends its life. `cause` is how it ended by itself.
+    ///
+    /// It keeps its place until its file operations are over, so that none lands under its successor.
+    pub(super) fn vacate(self: &Arc<Self>, instance: Instance<H, E>, cause: Option<Cause>) {
         let life = instance.close();
+        life.keeper.end(cause);
+        if life.operations.are_over() {
+            return self.free_place(life);
+        }
+        let pool = self.clone();
+        self.site.runtime.spawn(async move {
+            life.keeper.outlast(&life.operations).await;
+            pool.free_place(life);
+        });
+    }
+
+    /// A life is reaped only after any successor's has begun, so whoever waits for every life never stops short.
+    fn free_place(self: &Arc<Self>, life: Begun) {
         let mut books = lock(&self.books);
         if books.supply.is_of(&life) {
             books.supply.living -= 1;
             self.settle(books);
+        } else {
+            drop(books);
         }
-        life
+        drop(life);
     }
 
     /// Does whatever the books now call for.

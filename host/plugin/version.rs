@@ -10,7 +10,7 @@ use super::site::{Site, off_the_executor};
 use super::{CallError, Ended, Host, Store};
 use crate::guest::{Exports, Hooks, Neighbours, Program, Reason, Source, State, cause_of, engine_config};
 use crate::lifecycle::Life;
-use crate::real::wasi::{self, Access, Real};
+use crate::real::wasi::{self, Access, Operations, Real};
 use crate::record::{Cause, Trap};
 use crate::{Error, LoadError, Problem};
 
@@ -61,7 +61,8 @@ impl Version {
         let Site { name, provisions, .. } = &*self.site;
         let number = self.site.next_number();
         let vitals = self.program.new_vitals(Neighbours::new(name.clone(), number, provisions.clone(), None));
-        Begun { keeper: Keeper::new(number, &self.site, self.engine.clone(), vitals), version: self.clone() }
+        let keeper = Keeper::new(number, &self.site, self.engine.clone(), vitals);
+        Begun { keeper, version: self.clone(), operations: Operations::default() }
     }
 
     pub(super) fn has(&self, keeper: &Keeper) -> bool {
@@ -93,21 +94,32 @@ impl Version {
     }
 }
 
-/// A life that has begun. If it is dropped before it has ended, it was killed.
+/// A life that has begun. Dropping it reaps it, and if it had not ended by then, it was killed.
 pub(super) struct Begun {
     pub(super) keeper: Arc<Keeper>,
     pub(super) version: Arc<Version>,
+    /// What its store left behind, once that is closed.
+    pub(super) operations: Operations,
 }
 
 impl Drop for Begun {
     fn drop(&mut self) {
         self.keeper.end(None);
+        if self.operations.are_over() {
+            return self.keeper.reap();
+        }
+        let (keeper, operations) = (self.keeper.clone(), std::mem::take(&mut self.operations));
+        self.version.site.runtime.spawn(async move {
+            keeper.outlast(&operations).await;
+            keeper.reap();
+        });
     }
 }
 
 impl Begun {
+    /// After a failure, returns once the life has been reaped or that has stalled.
     pub(super) async fn start<H: Host, E>(
-        self,
+        mut self,
         bind: &Bind<H, E>,
     ) -> Result<Box<Instance<H, E>>, Box<Ended>> {
         let (keeper, site) = (&self.keeper, &self.version.site);
@@ -133,12 +145,19 @@ impl Begun {
             Some(Err(error)) => store.cause_of(&error),
             None => None,
         };
-        drop(store);
-        Err(keeper.end(cause).clone().into())
+        let keeper = keeper.clone();
+        self.operations = store.close();
+        keeper.end(cause);
+        drop(self);
+        Err(keeper.ended().await.into())
     }
 }
 
 impl<H> Store<H> {
+    fn close(mut self) -> Operations {
+        self.inner.data_mut().world.take_operations()
+    }
+
     fn cause_of(&mut self, error: &wasmtime::Error) -> Option<Cause> {
         cause_of(&mut self.inner.data_mut().context, error)
     }
@@ -160,12 +179,18 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    pub(super) fn end(self, life: &Begun) -> CallError {
+    /// How the instance ended by itself, if it did.
+    pub(super) fn cause(&self) -> Option<Cause> {
         match self {
-            Self::Killed => CallError::killed(life.keeper.end(None).clone().into()),
-            Self::Trapped(cause, error) => {
-                CallError::Trapped { ended: life.keeper.end(cause).clone().into(), error }
-            }
+            Self::Killed => None,
+            Self::Trapped(cause, _) => cause.clone(),
+        }
+    }
+
+    pub(super) fn into_error(self, ended: Box<Ended>) -> CallError {
+        match self {
+            Self::Killed => CallError::killed(ended),
+            Self::Trapped(_, error) => CallError::Trapped { ended, error },
         }
     }
 }
@@ -212,6 +237,8 @@ impl<H, E> Instance<H, E> {
 
     /// Closes all that the instance holds.
     pub(super) fn close(self) -> Begun {
-        self.life
+        let Self { store, mut life, .. } = self;
+        life.operations = store.close();
+        life
     }
 }

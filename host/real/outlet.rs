@@ -18,6 +18,10 @@ use crate::Signal;
 use crate::guest::DiedBy;
 
 const WRITE_PERMIT: usize = 64 * 1024;
+/// A life that ends leaves its waiting writes behind, so a reader that is stuck could collect them for ever.
+const MAX_QUEUED_BYTES: usize = 256 << 20;
+/// What a write takes in the queue, beside its bytes.
+const JOB_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Outlets {
@@ -48,7 +52,7 @@ type Job = (Bytes, oneshot::Sender<io::Result<()>>);
 #[derive(Clone)]
 pub(super) struct Outlet {
     target: Arc<Target>,
-    /// Each stream has at most one job here, which bounds the queue.
+    /// Each stream has at most one job here.
     writer: Arc<OnceLock<io::Result<mpsc::Sender<Job>>>>,
 }
 
@@ -58,6 +62,7 @@ struct Target {
     never_blocks: bool,
     /// Whether a guest dies when the reader goes away, as a process does of SIGPIPE.
     needs_reader: bool,
+    /// The size of the jobs that are not yet done.
     queued: AtomicUsize,
 }
 
@@ -80,10 +85,13 @@ impl Outlet {
                 written => bytes = bytes.slice(written..),
             }
         }
+        if queued.load(Ordering::Acquire) > MAX_QUEUED_BYTES && !bytes.is_empty() {
+            return Err(io::Error::other("too much output is waiting for its reader"));
+        }
         let writer = self.writer.get_or_init(|| start_writer(self.target.clone()));
         let writer = writer.as_ref().map_err(io::Error::kind)?;
         let (done, receiver) = oneshot::channel();
-        queued.fetch_add(1, Ordering::AcqRel);
+        queued.fetch_add(JOB_BYTES + bytes.len(), Ordering::AcqRel);
         writer.send((bytes, done)).map_err(io::Error::other)?;
         Ok(Some(receiver))
     }
@@ -94,7 +102,7 @@ fn start_writer(target: Arc<Target>) -> io::Result<mpsc::Sender<Job>> {
     std::thread::Builder::new().name("output".into()).spawn(move || {
         for (bytes, done) in jobs {
             let result = Patient(&target.file).write_all(&bytes);
-            target.queued.fetch_sub(1, Ordering::AcqRel);
+            target.queued.fetch_sub(JOB_BYTES + bytes.len(), Ordering::AcqRel);
             let _ = done.send(result);
         }
     })?;

@@ -121,6 +121,12 @@ pub enum Limit {
     MaxMemory(u64),
     /// Handles held at once.
     MaxHandles(u32),
+    /// Bytes that the host holds for the guest's streams, listings and HTTP objects.
+    Buffers(u64),
+    /// The files and sockets of all real guests in the process.
+    Descriptors(u64),
+    /// Elements in one table.
+    TableElements(u64),
 }
 
 /// What a drain took.

@@ -56,6 +56,9 @@ pub(super) fn limit(limit: Limit) -> String {
     match limit {
         Limit::MaxMemory(bytes) => format!("--max-memory {}", Size(bytes)),
         Limit::MaxHandles(handles) => format!("--max-handles {handles}"),
+        Limit::Buffers(bytes) => format!("{} of buffers, which --max-memory raises", Size(bytes)),
+        Limit::Descriptors(count) => format!("{count} files and sockets, which `ulimit -n` raises"),
+        Limit::TableElements(count) => format!("{count} elements in a table"),
     }
 }
 

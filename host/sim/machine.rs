@@ -17,7 +17,9 @@ use crate::record::{Kind, nanos};
 use crate::scenario::{Fault, IoError};
 
 /// What a host call costs, in fuel and so in nanoseconds.
-const CALL_COST: u64 = 1_000;
+pub(super) const CALL_COST: u64 = 1_000;
+/// After this much of the host's work a guest pauses, so that the horizon is checked.
+const TOIL_SLICE: u64 = 1 << 24;
 const DAY: Timestamp = 24 * 60 * 60 * 1_000_000_000;
 /// 1 January 2030, the date under seed 0. Other seeds are up to `DATES` days later.
 const FIRST_DATE: Timestamp = 21_915 * DAY;
@@ -41,6 +43,8 @@ pub(super) struct Machine {
     pub(super) horizon: Duration,
     /// The fuel of all lives, with that of their host calls.
     pub(super) fuel: u64,
+    /// The part of that which large calls have added since a guest was last resumed.
+    pub(super) toil: u64,
     pub(super) calls: u64,
     pub(super) tickets: Ticket,
     /// The time that earlier executions on the same disk took.
@@ -112,6 +116,13 @@ impl Machine {
         self.supervisor.with_meter(guest, now, |meter| meter.burn(now, fuel, until));
     }
 
+    /// A call handles `bytes`. Those that its usual cost does not cover bring the horizon closer, and take no time.
+    pub(super) fn handle(&mut self, bytes: usize) {
+        let toil = (bytes as u64).saturating_sub(CALL_COST);
+        self.fuel += toil;
+        self.toil += toil;
+    }
+
     /// The guest has reached a host call. Returns whether it may make it without pausing.
     pub(super) fn begin_call(&mut self, guest: GuestId) -> bool {
         self.calls += 1;
@@ -156,12 +167,11 @@ impl Machine {
         guest: GuestId,
         used: impl FnOnce(&Disk) -> Option<(Arc<str>, FileAction)>,
     ) {
-        if let Some(trace) = self.trace.as_mut().filter(|trace| !trace.is_full()) {
-            trace.files.extend(used(&self.disk).map(|(path, action)| FileUse {
-                step: self.cores[guest].step,
-                path,
-                action,
-            }));
+        if let Some(trace) = self.trace.as_mut().filter(|trace| !trace.is_full())
+            && let Some((path, action)) = used(&self.disk)
+        {
+            trace.path_bytes += path.len();
+            trace.files.push(FileUse { step: self.cores[guest].step, path, action });
         }
     }
 
@@ -177,7 +187,7 @@ impl Machine {
 
     /// The clock is about to move on, so guests that are still waiting have seen all that this moment brings.
     pub(super) fn trace_moments(&mut self) {
-        let Some(trace) = &mut self.trace else { return };
+        let Some(trace) = self.trace.as_mut().filter(|trace| !trace.is_full()) else { return };
         for (guest, core) in self.cores.iter_mut().enumerate() {
             if std::mem::take(&mut core.overtaken) && core.blocked {
                 let time = (self.now + Duration::from_nanos(1))
@@ -192,6 +202,7 @@ impl Machine {
         let clock = self.cores[guest].clock;
         let outbox = &self.supervisor.outbox;
         let is_first = clock < self.horizon
+            && self.toil < TOIL_SLICE
             && earliest([self.supervisor.next_due(), self.agenda.next_due()]).is_none_or(|due| clock < due)
             && outbox.actions.is_empty()
             && !self.net.has_woken()
@@ -213,6 +224,7 @@ impl Machine {
 
     /// The guest is about to be polled.
     pub(super) fn resume(&mut self, guest: GuestId) {
+        self.toil = 0;
         let core = &mut self.cores[guest];
         (core.alarm, core.blocked) = (None, false);
         if std::mem::take(&mut core.calling) {

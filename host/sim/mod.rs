@@ -114,15 +114,22 @@ pub(crate) struct Setup {
     /// These make its date later and its randomness fresh.
     pub(crate) earlier_time: Duration,
     pub(crate) earlier_lives: u32,
-    /// With this, it is also traced.
     pub(crate) closing: Option<Closing>,
+    pub(crate) traced: bool,
     /// Standard input in place of the guests' own, and more variables for them.
     pub(crate) input: Option<(Bytes, Vec<(String, String)>)>,
 }
 
 impl Setup {
-    fn on(disk: Disk) -> Self {
-        Self { disk, earlier_time: Duration::ZERO, earlier_lives: 0, closing: None, input: None }
+    pub(crate) fn on(disk: Disk) -> Self {
+        Self {
+            disk,
+            earlier_time: Duration::ZERO,
+            earlier_lives: 0,
+            closing: None,
+            traced: false,
+            input: None,
+        }
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Scheduler<'a> {
         plan: &Plan,
     ) -> Result<Self, Error> {
         let scenario = &simulator.scenario;
-        let Setup { disk, earlier_time, earlier_lives, closing, .. } = setup;
+        let Setup { disk, earlier_time, earlier_lives, closing, traced, .. } = setup;
         let is_endless = || scenario.clients.iter().any(|client| client.request_count() == Count::Endless);
         let mut machine = Machine {
             now: Duration::ZERO,
@@ -85,11 +85,12 @@ impl<'a> Scheduler<'a> {
             seed: plan.seed.unwrap_or(scenario.seed),
             horizon: scenario.horizon.0,
             fuel: 0,
+            toil: 0,
             calls: 0,
             tickets: 0,
             earlier_time,
             frozen_until: Duration::ZERO,
-            trace: closing.map(|_| Trace::with_room()),
+            trace: traced.then(Trace::with_room),
         };
         Ok(Self {
             peers: Peers::new(scenario, &mut machine)?,

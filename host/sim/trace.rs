@@ -8,6 +8,8 @@ use crate::lifecycle::{Attention, GuestId};
 
 /// A drain that polls until its deadline makes millions of calls, and they would all be held in memory.
 const MAX_STEPS: usize = 1 << 21;
+/// So would the paths of those calls, which can be kilobytes long.
+const MAX_PATH_BYTES: usize = 128 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
@@ -15,6 +17,7 @@ pub(crate) struct Trace {
     pub(crate) steps: Vec<Step>,
     pub(crate) moments: Vec<Moment>,
     pub(crate) files: Vec<FileUse>,
+    pub(super) path_bytes: usize,
     /// Those that guests listened on.
     pub(crate) ports: Vec<u16>,
 }
@@ -27,7 +30,7 @@ impl Trace {
 
     /// Whether further calls are left out.
     pub(crate) fn is_full(&self) -> bool {
-        self.steps.len() >= MAX_STEPS
+        self.steps.len() >= MAX_STEPS || self.path_bytes >= MAX_PATH_BYTES
     }
 }
 

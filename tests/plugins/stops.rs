@@ -57,6 +57,40 @@ async fn calls_and_hooks_are_killed_at_the_deadline() {
 }
 
 #[tokio::test]
+async fn a_hook_can_extend_its_drain_up_to_the_cap() {
+    // The hook sleeps for 1.5 s.
+    for (max_grace, cause) in [("1h", Cause::Exit { code: 0 }), ("1200ms", AT_DEADLINE)] {
+        let guest = Guest {
+            grace: Some("1s".parse().unwrap()),
+            max_grace: Some(max_grace.parse().unwrap()),
+            ..settings(&["ON_SHUTDOWN=extend-and-sleep=600"])
+        };
+        let fixture = Fixture::with(guest, |builder| builder).await.unwrap();
+        let ending = fixture.plugin.shutdown(Signal::Terminate).await.remove(0).ending;
+        assert_eq!(ending.cause, cause);
+        assert!(ending.drain.unwrap().time >= Duration::from_millis(1200), "{ending:?}");
+    }
+}
+
+#[tokio::test]
+async fn calls_and_hooks_are_killed_when_the_drains_fuel_is_burned() {
+    const FUEL: u64 = 1_000_000;
+    let guest = Guest { drain_fuel: Some(FUEL), ..settings(&["ON_SHUTDOWN=spin"]) };
+    let two = NonZeroUsize::new(2).unwrap();
+    let fixture = Fixture::with(guest, |builder| builder.instances(two)).await.unwrap();
+    let call = fixture.begin("spin").await;
+    fixture.count().await.unwrap();
+
+    let instances = fixture.plugin.shutdown(Signal::Terminate).await;
+    assert_eq!(instances.len(), 2);
+    for Ended { ending, .. } in instances {
+        assert_eq!(ending.cause, Cause::Deadline { deadline: Deadline::Fuel });
+        assert!((FUEL..FUEL + 20_000).contains(&ending.drain.unwrap().fuel.unwrap()), "{ending:?}");
+    }
+    assert!(matches!(call.await.unwrap(), Err(CallError::Killed(_))));
+}
+
+#[tokio::test]
 async fn a_hook_that_fails_is_in_the_outcome() {
     let fixture = Fixture::with(settings(&["ON_SHUTDOWN=refuse"]), |builder| builder).await.unwrap();
     let instances = fixture.plugin.shutdown(Signal::Terminate).await;

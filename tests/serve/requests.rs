@@ -104,6 +104,20 @@ fn requests_go_out_only_to_allowed_hosts() {
 }
 
 #[test]
+fn a_body_that_stalls_meets_the_guests_between_bytes_timeout() {
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = upstream.local_addr().unwrap();
+    let server = Served::start(&format!("plain-handler --allow-http {address}"));
+
+    let mut client = server.connect();
+    client.ask(&format!("/impatient/{address}"));
+    let mut upstream = BufReader::new(upstream.accept().unwrap().0);
+    read_through(&mut upstream, "\r\n\r\n");
+    upstream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\nsome ").unwrap();
+    assert_eq!(client.response(), ok("some Some(ErrorCode::ConnectionReadTimeout)"));
+}
+
+#[test]
 fn what_cannot_be_served_is_refused() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let in_use = format!("--addr {}", taken.local_addr().unwrap());

@@ -6,8 +6,9 @@ use wasip2::exports::http::incoming_handler::Guest;
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingBody, IncomingRequest, OutgoingBody, OutgoingRequest, OutgoingResponse,
-    ResponseOutparam, Scheme,
+    RequestOptions, ResponseOutparam, Scheme, http_error_code,
 };
+use wasip2::io::streams::StreamError;
 
 /// Carries out the order in a path. It is a parameter so that a handler can do without winddown's imports.
 pub trait Obedient {
@@ -31,8 +32,13 @@ impl<O: Obedient> Guest for Handler<O> {
                 O::obey(order);
                 body.write_all(b"second")
             }),
-            ("http", authority) => respond(out, |body| fetch(&Scheme::Http, authority, body)),
-            ("https", authority) => respond(out, |body| fetch(&Scheme::Https, authority, body)),
+            ("http", authority) => respond(out, |body| fetch(&Scheme::Http, authority, None, body)),
+            ("impatient", authority) => respond(out, |body| {
+                let options = RequestOptions::new();
+                options.set_between_bytes_timeout(Some(50_000_000)).unwrap();
+                fetch(&Scheme::Http, authority, Some(options), body)
+            }),
+            ("https", authority) => respond(out, |body| fetch(&Scheme::Https, authority, None, body)),
             ("silent", _) => {}
             _ => respond(out, |body| body.write_all(b"hello")),
         }
@@ -52,18 +58,28 @@ fn respond(out: ResponseOutparam, write: impl FnOnce(&mut dyn Write) -> io::Resu
 
 fn pour(from: IncomingBody, to: &mut dyn Write) -> io::Result<()> {
     let stream = from.stream().unwrap();
-    while let Ok(bytes) = stream.blocking_read(4096) {
-        to.write_all(&bytes)?;
+    loop {
+        match stream.blocking_read(4096) {
+            Ok(bytes) => to.write_all(&bytes)?,
+            Err(StreamError::Closed) => return Ok(()),
+            Err(StreamError::LastOperationFailed(error)) => {
+                return to.write_all(format!("{:?}", http_error_code(&error)).as_bytes());
+            }
+        }
     }
-    Ok(())
 }
 
-fn fetch(scheme: &Scheme, authority: &str, to: &mut dyn Write) -> io::Result<()> {
+fn fetch(
+    scheme: &Scheme,
+    authority: &str,
+    options: Option<RequestOptions>,
+    to: &mut dyn Write,
+) -> io::Result<()> {
     let request = OutgoingRequest::new(Fields::new());
     request.set_scheme(Some(scheme)).unwrap();
     request.set_authority(Some(authority)).unwrap();
     request.set_path_with_query(Some("/fetched")).unwrap();
-    let response: Result<_, ErrorCode> = outgoing_handler::handle(request, None).and_then(|pending| {
+    let response: Result<_, ErrorCode> = outgoing_handler::handle(request, options).and_then(|pending| {
         pending.subscribe().block();
         pending.get().unwrap().unwrap()
     });

@@ -38,6 +38,10 @@ pub fn obey(order: &str) -> Result<(), String> {
         ("refuse", _) => return Err("told to refuse".into()),
         ("trap", _) => panic!("told to trap"),
         ("stopping", reason) => process::stopping(reason),
+        ("extend-and-sleep", seconds) => {
+            process::extend(seconds.parse::<u64>().unwrap() * 1_000_000_000);
+            thread::sleep(Duration::from_millis(1500));
+        }
         ("hold-lock", name) => {
             let claim = locks::Claim::new(name, None);
             claim.subscribe().block();

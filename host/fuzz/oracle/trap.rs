@@ -25,5 +25,13 @@ pub(super) fn judge(Case { history, act, ran, .. }: &Case) -> Option<Suspect> {
         stderr.rsplit_once("panicked at ").and_then(|(_, rest)| rest.lines().next()).map(crate::guest::label);
     let subject = format!("{guest} {}", place.unwrap_or_else(|| without_numbers(&trap.message)));
     let when = if is_baseline && ran.ended_unasked() { "with no fault" } else { "after a signal" };
-    Some(Suspect::new(Kind::Trap, &subject, format!("{guest} trapped {when}.{}", ran.last_words()), CURE))
+    // Every panic and abort ends in `unreachable`, which tells nothing.
+    let why =
+        if trap.message.contains("unreachable") { String::new() } else { format!(": {}", trap.message) };
+    Some(Suspect::new(
+        Kind::Trap,
+        &subject,
+        format!("{guest} trapped {when}{why}.{}", ran.last_words()),
+        CURE,
+    ))
 }

@@ -9,12 +9,14 @@ use crate::record::Kind;
 
 pub(super) fn define<W: World>(mut checks: Interface<'_, W>) -> Result<()> {
     checks.procedure("always", |state, (held, name): (bool, String)| {
+        state.world.handled(name.len());
         if !held {
             record(&mut state.context, &name, true, held);
         }
         Ok(())
     })?;
     checks.procedure("sometimes", |state, (held, name): (bool, String)| {
+        state.world.handled(name.len());
         record(&mut state.context, &name, false, held);
         Ok(())
     })

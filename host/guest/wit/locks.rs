@@ -53,6 +53,7 @@ pub(super) fn define<W: World>(mut locks: Interface<'_, W>) -> Result<()> {
         |State { context, world }, (name, lease): (String, Option<u64>)| {
             ensure!(name.len() <= MAX_NAME_BYTES, "a lock's name is longer than {MAX_NAME_BYTES} bytes");
             ensure!(context.claims < MAX_CLAIMS, "the guest has {MAX_CLAIMS} claims on locks already");
+            ensure!(context.may_open(), "the host has no descriptor to spare for a claim on a lock");
             let (name, guest, run): (Arc<str>, _, _) = (name.into(), context.guest, context.run.clone());
             let ticket = run.take_ticket(guest, &name)?;
             run.ask(guest, |supervisor, now| {

@@ -36,6 +36,7 @@ pub(super) fn define<W: World>(mut process: Interface<'_, W>) -> Result<()> {
         Ok(())
     })?;
     process.procedure("stopping", |state, (reason,): (String,)| {
+        state.world.handled(reason.len());
         state.context.life(|life, turn| life.declare_fault(turn, label(&reason)));
         Ok(())
     })?;

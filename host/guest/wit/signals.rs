@@ -68,6 +68,7 @@ pub(super) fn define<W: World>(mut signals: Interface<'_, W>) -> Result<()> {
         Ok(())
     })?;
     signals.function("[constructor]listener", |State { context, world }, (wanted,): (Vec<Catchable>,)| {
+        world.handled(wanted.len());
         let wanted: Vec<_> = wanted.into_iter().map(Catchable::signal).collect();
         let id = context.life(|life, _| life.listen(&wanted));
         let listener = world.table().push(Listener { id, guest: context.guest, run: context.run.clone() })?;

@@ -25,6 +25,7 @@ pub(super) fn define<W: World>(mut work: Interface<'_, W>) -> Result<()> {
         Ok(())
     })?;
     work.function("[constructor]task", |State { context, world }, (text,): (String,)| {
+        world.handled(text.len());
         context.tasks_started += 1;
         let task = Task { id: context.tasks_started, label: label(&text) };
         let handle = world.table().push(task.clone())?;
@@ -43,6 +44,7 @@ pub(super) fn define<W: World>(mut work: Interface<'_, W>) -> Result<()> {
     work.function(
         "[constructor]activity",
         |State { context, world }, (text, place): (String, Option<Place>)| {
+            world.handled(text.len() + place.as_ref().map_or(0, |place| place.file.len()));
             let activity = world.table().push(Activity)?;
             let thing = Thing::Activity { label: label(&text) };
             match place {

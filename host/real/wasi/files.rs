@@ -2,6 +2,7 @@
 
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi::WasiView;
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::FsResult;
 use wasmtime_wasi::p2::bindings::filesystem::preopens::Host as _;
@@ -12,7 +13,8 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use super::{Real, answer};
 use crate::guest::bind::{Interface, borrow, delete};
 use crate::guest::ledger::Blockers;
-use crate::guest::{State, Touch};
+use crate::guest::limits::STREAM_BUFFER_BYTES;
+use crate::guest::{Listing, State, Touch, World};
 use crate::record::Thing;
 
 type File = Resource<Descriptor>;
@@ -29,6 +31,8 @@ pub(super) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
 
     let mut files = Interface::wasi(linker, "filesystem/types")?;
     files.resource::<Descriptor>("descriptor", delete)?;
+    Listing::define(&mut files)?;
+    files.blocking("[method]descriptor.read-directory", read_directory)?;
     files.blocking("[method]descriptor.open-at", open_at)?;
     files.blocking("[method]descriptor.stat-at", stat_at)?;
     files.blocking("[method]descriptor.metadata-hash-at", metadata_hash_at)?;
@@ -56,17 +60,34 @@ pub(super) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
 }
 
 fn stream_of<S: 'static>(
-    state: &State<Real>,
+    State { context, world }: &mut State<Real>,
     file: &File,
     stream: FsResult<Resource<S>>,
 ) -> Result<Answer<Resource<S>>> {
-    answer(stream.inspect(|stream| state.context.ledger().derive(stream.rep(), file.rep())))
+    if let Ok(stream) = &stream {
+        context.ledger().derive(stream.rep(), file.rep());
+        context.buffer(stream.rep(), STREAM_BUFFER_BYTES);
+        world.operations.watch(world.wasi.ctx().table.get(file)?);
+    }
+    answer(stream)
+}
+
+async fn read_directory(state: &mut State<Real>, (folder,): (File,)) -> Result<(Answer<Resource<Listing>>,)> {
+    let entries = match answer(state.filesystem().read_directory(folder).await)? {
+        Ok(entries) => state.world.table().delete(entries)?.into_iter().map(answer).collect::<Result<_>>()?,
+        Err(code) => return Ok((Err(code),)),
+    };
+    Ok((Ok(Listing::open(state, entries)?),))
 }
 
 async fn open_at(
     State { context, world }: &mut State<Real>,
     (base, lookup, relative, how, access): (File, PathFlags, String, OpenFlags, DescriptorFlags),
 ) -> Result<(Answer<File>,)> {
+    if !context.may_open() {
+        // WASI has no code for this, and Wasmtime gives the same one.
+        return Ok((Err(ErrorCode::Io),));
+    }
     let path = context.ledger().path(base.rep(), &relative);
     let mut files = world.wasi.filesystem();
     let file = context

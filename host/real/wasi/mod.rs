@@ -1,6 +1,7 @@
 //! `wasmtime-wasi`, with the calls that make or drop a handle redefined to report to the context.
 
 mod files;
+mod operations;
 mod sockets;
 
 use std::sync::Arc;
@@ -18,9 +19,12 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::p2::{DynOutputStream, DynPollable};
 use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
 
+pub(crate) use self::operations::Operations;
 use super::outlet::Outlets;
 use crate::Error;
 use crate::guest::bind::Interface;
+use crate::guest::ledger::Key;
+use crate::guest::limits::STREAM_BUFFER_BYTES;
 use crate::guest::{Printer, Provisions, Run, State, World};
 use crate::lifecycle::GuestId;
 use crate::record::{Stream, Thing};
@@ -51,6 +55,8 @@ pub struct Real {
     stdout: Arc<dyn StdoutStream + Sync>,
     run: Arc<dyn Metered>,
     guest: GuestId,
+    /// Those of streams, which can outlast the handles of their files.
+    operations: Operations,
 }
 
 impl Real {
@@ -84,12 +90,20 @@ impl Real {
 
         let allowed: Arc<[Net]> = settings.allow_net.as_slice().into();
         sockets::permit(&mut wasi, allowed.clone());
-        Ok(Self { wasi: wasi.build_p1(), allowed, stdout, run, guest })
+        Ok(Self { wasi: wasi.build_p1(), allowed, stdout, run, guest, operations: Operations::default() })
+    }
+
+    /// The file operations that could go on if the store were dropped now.
+    pub(crate) fn take_operations(&mut self) -> Operations {
+        let mut operations = std::mem::take(&mut self.operations);
+        operations.watch_all(self.table());
+        operations
     }
 }
 
 impl World for Real {
     const PAUSES: bool = false;
+    const TAKES_DESCRIPTORS: bool = true;
     const FUEL_SLICE: u64 = 10_000;
 
     fn table(&mut self) -> &mut ResourceTable {
@@ -103,6 +117,9 @@ impl World for Real {
     fn burned(&mut self, fuel: u64) {
         self.run.burned(self.guest, fuel);
     }
+
+    /// Real work takes real time, which deadlines already see.
+    fn handled(&mut self, _: usize) {}
 
     fn stdout(&self) -> DynOutputStream {
         self.stdout.p2_stream()
@@ -124,10 +141,10 @@ pub(crate) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
         state.cli().get_stdin().inspect(|stream| state.context.provide(stream.rep(), Thing::Stdin))
     })?;
     Interface::wasi(linker, "cli/stdout")?.function("get-stdout", |state, ()| {
-        state.cli().get_stdout().inspect(|stream| state.context.provide(stream.rep(), Thing::Stdout))
+        state.cli().get_stdout().inspect(|stream| provide_output(state, stream.rep(), Thing::Stdout))
     })?;
     Interface::wasi(linker, "cli/stderr")?.function("get-stderr", |state, ()| {
-        state.cli().get_stderr().inspect(|stream| state.context.provide(stream.rep(), Thing::Stderr))
+        state.cli().get_stderr().inspect(|stream| provide_output(state, stream.rep(), Thing::Stderr))
     })?;
 
     let mut clock = Interface::wasi(linker, "clocks/monotonic-clock")?;
@@ -139,6 +156,12 @@ pub(crate) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
 
     files::define(linker)?;
     sockets::define(linker)
+}
+
+/// Each such stream can have a write waiting for a slow reader.
+fn provide_output(state: &mut State<Real>, stream: Key, thing: Thing) {
+    state.context.provide(stream, thing);
+    state.context.buffer(stream, STREAM_BUFFER_BYTES);
 }
 
 fn timer(state: &mut State<Real>, nanoseconds: u64) -> Result<Resource<DynPollable>> {

@@ -69,6 +69,9 @@ fn define_tcp(linker: &mut Linker<State<Real>>) -> Result<()> {
     Interface::wasi(linker, "sockets/tcp-create-socket")?.function(
         "create-tcp-socket",
         |state, (family,)| {
+            if !state.context.may_open() {
+                return Ok(Err(ErrorCode::NewSocketLimit));
+            }
             let thing = Thing::Socket { state: SocketState::Unconnected, local: None, remote: None };
             answer(
                 state
@@ -103,6 +106,9 @@ fn define_tcp(linker: &mut Linker<State<Real>>) -> Result<()> {
         }))
     })?;
     tcp.function("[method]tcp-socket.accept", |state, (listener,): (Resource<TcpSocket>,)| {
+        if !state.context.may_open() {
+            return Ok(Err(ErrorCode::NewSocketLimit));
+        }
         answer(Tcp::accept(&mut state.sockets(), borrow(&listener)).inspect(|(socket, input, output)| {
             let (listening_on, _) = known_addresses(state, &listener);
             let local =
@@ -183,6 +189,9 @@ async fn create_udp(
     state: &mut State<Real>,
     (family,): (IpAddressFamily,),
 ) -> Result<(Answer<Resource<UdpSocket>>,)> {
+    if !state.context.may_open() {
+        return Ok((Err(ErrorCode::NewSocketLimit),));
+    }
     let socket = state.sockets().create_udp_socket(family).await;
     let thing = Thing::Socket { state: SocketState::Datagram, local: None, remote: None };
     Ok((answer(socket.inspect(|socket| state.context.open(socket.rep(), thing)))?,))

@@ -142,17 +142,20 @@ impl Descriptor {
         self.operate(Needs::Device, "list", "", |disk, _| {
             Ok(disk.read_dir(self.inode)?.map(|(name, inode, kind)| (name.into(), inode, kind)).collect())
         })
+        .inspect(|entries: &Vec<_>| self.process.handle(size_of_val(&entries[..])))
     }
 
     pub(super) fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Answer<usize> {
         self.require_file(true).and(signed(offset)).and(self.require_file(self.reads))?;
         self.operate(Needs::Device, "read", "", |disk, _| disk.read_at(self.inode, offset, buffer))
+            .inspect(|read| self.process.handle(*read))
     }
 
     /// Writes at `offset`, or with none at the end. Returns how much was written.
     pub(super) fn write_at(&self, offset: Option<u64>, mut bytes: &[u8]) -> Answer<usize> {
         self.require_file(true).and(offset.map_or(Ok(()), signed)).and(self.require_file(self.writes))?;
         let (machine, inode) = (&mut *self.process.machine(), self.inode);
+        machine.handle(bytes.len());
         match &mut machine.cores[self.process.guest].io_fault {
             // A disk that fills up takes what it can, and refuses the rest.
             Some(fault) if fault.error == IoError::NoSpace && !fault.full && bytes.len() > 1 => {
@@ -297,6 +300,7 @@ impl Descriptor {
 
     /// This folder, as the start of `path`.
     fn as_base(&self, path: &str) -> Answer<InodeId> {
+        self.process.handle(path.len());
         if self.origin == Origin::Decoy {
             self.process.machine().emit(self.process.guest, advice::denial(&join(&self.path, path)));
             return Err(ErrorCode::NoEntry);

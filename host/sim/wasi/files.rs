@@ -15,13 +15,12 @@ use super::descriptor::{Answer, Descriptor, NewTime};
 use super::streams::FileStream;
 use super::{CHUNK_BYTES, Sim};
 use crate::guest::bind::{Interface, delete};
-use crate::guest::{State, Touch};
+use crate::guest::{Listing, State, Touch};
 use crate::record::Thing;
 use crate::sim::disk::{FileKind, Stat};
 
 /// Shared with its streams, which may outlive it.
 type File = Resource<Arc<Descriptor>>;
-type Entries = std::vec::IntoIter<DirectoryEntry>;
 
 pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     Interface::wasi(linker, "filesystem/preopens")?.function(
@@ -39,11 +38,7 @@ pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
 
     let mut types = Interface::wasi(linker, "filesystem/types")?;
     types.resource::<Arc<Descriptor>>("descriptor", delete)?;
-    types.resource::<Entries>("directory-entry-stream", delete)?;
-    types.function(
-        "[method]directory-entry-stream.read-directory-entry",
-        |state, (entries,): (Resource<Entries>,)| Ok(Answer::Ok(state.world.table.get_mut(&entries)?.next())),
-    )?;
+    Listing::define(&mut types)?;
     types.function("filesystem-error-code", |state, (error,): (Resource<IoError>,)| {
         Ok(state.world.table.get(&error)?.downcast_ref::<ErrorCode>().copied())
     })?;
@@ -125,12 +120,11 @@ fn define_handles(types: &mut Interface<'_, Sim>) -> Result<()> {
     })?;
     method(types, "append-via-stream", |state, (file,): (File,)| state.output(&file, None))?;
     method(types, "read-directory", |state, (folder,): (File,)| {
-        let entries = state.file(&folder)?.list().map(|entries| {
-            let entries =
-                entries.into_iter().map(|(name, _, kind)| DirectoryEntry { type_: file_type(kind), name });
-            entries.collect::<Vec<_>>().into_iter()
-        });
-        state.push(entries)
+        let entry = |(name, _, kind)| Ok(DirectoryEntry { type_: file_type(kind), name });
+        match state.file(&folder)?.list() {
+            Ok(entries) => Listing::open(state, entries.into_iter().map(entry).collect()).map(Ok),
+            Err(code) => Ok(Err(code)),
+        }
     })
 }
 

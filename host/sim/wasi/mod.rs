@@ -25,7 +25,7 @@ use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 
 use super::Prepared;
-use super::machine::Machine;
+use super::machine::{CALL_COST, Machine};
 use super::scheduler::Shared;
 use crate::guest::{Printer, State, World};
 use crate::lifecycle::GuestId;
@@ -50,6 +50,13 @@ impl Process {
 
     pub(super) fn machine(&self) -> MutexGuard<'_, Machine> {
         lock(&self.shared)
+    }
+
+    /// Most calls are small, and are spared the lock.
+    fn handle(&self, bytes: usize) {
+        if bytes as u64 > CALL_COST {
+            self.machine().handle(bytes);
+        }
     }
 
     /// Waits until `is_ready`, which is asked again whenever the guest is woken.
@@ -111,6 +118,7 @@ impl Sim {
             length <= MAX_RANDOM_BYTES,
             "asked for {length} random bytes, and the most is {MAX_RANDOM_BYTES}"
         );
+        self.process.handle(length as usize);
         let mut bytes = vec![0; length as usize];
         self.random.fill_bytes(&mut bytes);
         Ok(bytes)
@@ -119,6 +127,7 @@ impl Sim {
 
 impl World for Sim {
     const PAUSES: bool = true;
+    const TAKES_DESCRIPTORS: bool = false;
     const FUEL_SLICE: u64 = 100_000;
 
     fn table(&mut self) -> &mut ResourceTable {
@@ -127,6 +136,10 @@ impl World for Sim {
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send) {
         self
+    }
+
+    fn handled(&mut self, bytes: usize) {
+        self.process.handle(bytes);
     }
 
     fn stdout(&self) -> DynOutputStream {

@@ -20,13 +20,21 @@ type Memory<'a, 'b> = &'a mut GuestMemory<'b>;
 type Path = GuestPtr<str>;
 type Result<T> = std::result::Result<T, Error>;
 
+/// One write to a standard stream takes no more, so that its event fits a line of the record.
+const MAX_PRINTED_BYTES: usize = 4 << 20;
+/// As `IOV_MAX`. Only empty ones count, since the search ends at any other.
+const MAX_VECTORS: usize = 1024;
+
 /// As in Wasmtime, a call moves only the first buffer that is not empty.
 fn first_buffer<V: GuestType>(
     memory: Memory,
     vectors: GuestPtr<[V]>,
     buffer: fn(V) -> GuestPtr<[u8]>,
 ) -> Result<GuestPtr<[u8]>> {
-    for vector in vectors.iter() {
+    for (index, vector) in vectors.iter().enumerate() {
+        if index == MAX_VECTORS {
+            return Err(Errno::Inval.into());
+        }
         let buffer = buffer(memory.read(vector?)?);
         if buffer.len() > 0 {
             return Ok(buffer);
@@ -194,6 +202,8 @@ impl WasiSnapshotPreview1 for Sim {
     async fn fd_write(&mut self, memory: Memory<'_, '_>, fd: Fd, vectors: CiovecArray) -> Result<u32> {
         let bytes = to_write(memory, vectors)?;
         if let &Entry::Output(stream) = self.descriptors().get(fd)? {
+            let bytes = &bytes[..bytes.len().min(MAX_PRINTED_BYTES)];
+            self.process.handle(bytes.len());
             self.process.printer(stream).print(Bytes::copy_from_slice(bytes));
             return Ok(bytes.len().try_into()?);
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::p1::types::{
     Clockid, Errno, Error, Event, EventFdReadwrite, Eventrwflags, Eventtype, Subclockflags, Subscription,
     SubscriptionU,
@@ -9,6 +10,7 @@ use wasmtime_wasi::p1::types::{
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::{Entry, Sim};
+use crate::guest::limits::BYTES_PER_POLLABLE;
 use crate::record::nanos;
 
 impl Sim {
@@ -27,6 +29,11 @@ impl Sim {
         subscriptions: GuestPtr<[Subscription]>,
         events: GuestPtr<Event>,
     ) -> Result<u32, Error> {
+        // In the real world each one takes a handle for as long as the call lasts.
+        if subscriptions.len() > self.guest.settings.max_handles {
+            return Err(Error::trap(ResourceTableError::Full.into()));
+        }
+        self.process.handle(subscriptions.len() as usize * BYTES_PER_POLLABLE);
         let mut pending = Vec::new();
         for subscription in subscriptions.iter() {
             pending.push(self.foresee(&memory.read(subscription?)?)?);
