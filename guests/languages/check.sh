@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Lints and builds the C, Go and Python guests, and checks them in both worlds.
+# Lints the guests in other languages, and checks those that know nothing of winddown in both worlds.
+# The workers are built, run and fuzzed by the commands in docs/guides/guests.md, which tests/manual.rs plays.
 #
 #   guests/languages/check.sh target/release/winddown
 #
-# Needs python-zig (from the ziglang package), go, gofmt, componentize-py, ruff and mypy.
+# Needs python-zig (from the ziglang package), wit-bindgen, go, gofmt, componentize-py, ruff, mypy, jco, tsc and oxlint.
 set -euo pipefail
 winddown=$(realpath "${1:?give the path of a winddown binary}")
 cd "$(dirname "$0")"
@@ -11,9 +12,17 @@ out=${CARGO_TARGET_DIR:-$(cd ../.. && pwd)/target}/languages
 mkdir -p "$out"
 export WINDDOWN_CACHE_DIR=$out/cache PYTHONDONTWRITEBYTECODE=1
 
-cc=(python-zig cc -target wasm32-wasi -Wall -Wextra -Werror -g -O1 c/copy.c)
-"${cc[@]}" -o "$out/c.wasm"
-"${cc[@]}" -DLISTEN -o "$out/c-listening.wasm"
+"$winddown" wit --force "$out/wit"
+
+cc=(python-zig cc -target wasm32-wasi -Wall -Wextra -Werror -g -O1)
+"${cc[@]}" c/copy.c -o "$out/c.wasm"
+"${cc[@]}" c/copy.c -DLISTEN -o "$out/c-listening.wasm"
+wit-bindgen c "$out/wit" --world imports --out-dir "$out/c"
+"${cc[@]}" -c c/worker.c -I "$out/c" -o "$out/c/worker.o"
+
+jco guest-types "$out/wit" --world-name command --out-dir "$out/types" >/dev/null
+tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target esnext --module nodenext "$out/types/command.d.ts" javascript/*.js
+oxlint --deny-warnings javascript
 
 (
   cd go
@@ -23,7 +32,7 @@ cc=(python-zig cc -target wasm32-wasi -Wall -Wextra -Werror -g -O1 c/copy.c)
   go build -buildvcs=false -o "$out/go.wasm" .
 )
 
-componentize=(componentize-py --quiet -d python/command.wit -w command)
+componentize=(componentize-py --quiet -d "$out/wit" -w command)
 rm -rf "$out/bindings"
 "${componentize[@]}" bindings "$out/bindings"
 ruff check --quiet --no-cache python

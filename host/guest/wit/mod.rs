@@ -16,8 +16,11 @@ use super::inspect::LIFECYCLE;
 use super::{State, World};
 
 /// The WIT package that guests import, as relative paths and their text. Dependencies come first.
-pub const WIT_FILES: [(&str, &str); 2] = [
+pub const WIT_FILES: [(&str, &str); 5] = [
     ("deps/io.wit", include_str!("../../../wit/deps/io.wit")),
+    ("deps/cli.wit", include_str!("../../../wit/deps/cli.wit")),
+    ("deps/clocks.wit", include_str!("../../../wit/deps/clocks.wit")),
+    ("deps/filesystem.wit", include_str!("../../../wit/deps/filesystem.wit")),
     ("lifecycle.wit", include_str!("../../../wit/lifecycle.wit")),
 ];
 
