@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use winddown::Loader;
-use winddown::course::Lesson;
+use winddown::course::{Language, Lesson};
 use winddown::fuzz::{self, Options};
 use winddown::scenario::Scenario;
 
@@ -61,6 +61,14 @@ fn mistakes_are_refused() {
     assert_refused(&mut demo("stale-lok"), &["did you mean `stale-lock`"]);
     assert_refused(&mut demo("all --live"), &["one lesson"]);
     assert_refused(&mut demo("power-loss --live"), &["POWER", "without --live"]);
+
+    let folder = tempfile::tempdir().unwrap();
+    assert_refused(
+        demo("leases --language python --export").arg(folder.path()),
+        &["only in rust", "mid-save"],
+    );
+    assert_refused(demo("ctrl-c --language pyton --export").arg(folder.path()), &["did you mean `python`"]);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[cfg(unix)]
@@ -87,10 +95,10 @@ fn a_live_lesson_dies_of_a_real_interrupt_and_leaves_nothing() {
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0);
 }
 
-/// The prebuilt guest stands in for the learner's build, which `tests/course/check.sh` makes.
+/// The prebuilt guest stands in for the learner's build, which `tests/course/exercises.sh` makes.
 fn exercise(lesson: &Lesson, file: &str, version: &str) -> (TempDir, Scenario) {
     let folder = tempfile::tempdir().unwrap();
-    lesson.export(folder.path()).unwrap();
+    lesson.export(Language::Rust, folder.path()).unwrap();
     let mut scenario = Scenario::load(folder.path().join(file)).unwrap();
     for settings in &mut scenario.guests {
         settings.path = guest("lessons");
@@ -115,7 +123,7 @@ fn every_exercise_fails_its_test_until_it_is_fixed() {
 #[test]
 fn the_fuzzer_tells_a_broken_exercise_from_its_fix() {
     let (loader, course) = (Loader::default().cache(cache()), Lesson::all().unwrap());
-    for name in ["tour", "mid-save", "power-loss", "fuzzer"] {
+    for name in ["tour", "ctrl-c", "mid-save", "power-loss", "fuzzer"] {
         let passes = |version| {
             let (_folder, scenario) = exercise(Lesson::find(&course, name).unwrap(), "fuzz.toml", version);
             fuzz::run(&scenario, &loader, &Options::executions(200)).unwrap().passed()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use winddown::Signal;
-use winddown::course::{self, Changes, Classroom, Lesson, Played, Version};
+use winddown::course::{self, Changes, Classroom, Language, Lesson, Played, Version};
 use winddown::record::Kind;
 use winddown::report::{Plain, Terminal, Timeline};
 use winddown::scenario::{Grace, Policy, Trigger};
@@ -20,10 +20,16 @@ Play one      winddown demo tour        (or its number, or `all`)
 Change it     winddown demo four-steps --grace 50ms
 Stop it live  winddown demo ctrl-c --live
 Fix it        winddown demo mid-save --export my-fix
+Without Rust  winddown demo mid-save --export my-fix --language python
 ";
 
 #[derive(clap::Args)]
-#[command(after_help = HINTS.trim_start())]
+#[command(after_help = "Examples:
+  winddown demo tour
+  winddown demo four-steps --grace 50ms
+  winddown demo ctrl-c --live
+  winddown demo mid-save --export my-fix --language python
+  winddown demo --html course")]
 pub struct Demo {
     /// A lesson's name or number, or `all`. Without one, the lessons are listed
     lesson: Option<String>,
@@ -37,6 +43,9 @@ pub struct Demo {
     /// Write the lesson into this new or empty folder, as a project in which to fix the bug
     #[arg(long, value_name = "DIR", requires = "lesson", conflicts_with_all = ["html", "send", "grace", "policy"])]
     export: Option<PathBuf>,
+    /// With --export: `rust`, or for the lessons that have them `python` or `javascript` [default: rust]
+    #[arg(long, value_name = "NAME", requires = "export")]
+    language: Option<Language>,
     /// Write the course, or one lesson, into this folder as offline pages
     #[arg(long, value_name = "DIR")]
     html: Option<PathBuf>,
@@ -68,7 +77,7 @@ impl Demo {
             Some(name) => std::slice::from_ref(Lesson::find(&course, name)?),
         };
         match (chosen, &self.export, self.live) {
-            ([lesson], Some(folder), _) => export(lesson, folder),
+            ([lesson], Some(folder), _) => export(lesson, self.language.unwrap_or_default(), folder),
             ([lesson], None, true) => self.run_live(lesson, &signals),
             (_, None, false) => self.simulate(chosen),
             _ => bail!("--live and --export take one lesson; `winddown demo` lists them"),
@@ -129,8 +138,8 @@ fn render(lesson: &Lesson, runs: &[Played; 2]) -> String {
     lesson.render_opening() + &runs.collect::<String>() + &lesson.render_rule()
 }
 
-fn export(lesson: &Lesson, folder: &Path) -> Result<u8> {
-    whole::folder(folder, "--export", |draft| Ok(lesson.export(draft)?))?;
+fn export(lesson: &Lesson, language: Language, folder: &Path) -> Result<u8> {
+    whole::folder(folder, "--export", |draft| Ok(lesson.export(language, draft)?))?;
     say(&format!("The exercise is in {}\n", Plain(&folder.join("README.md").to_string_lossy())))?;
     Ok(0)
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::classroom::{Changes, Classroom, Played};
+pub use self::export::Language;
 pub use self::pages::pages;
 pub use self::terminal::contents;
 use crate::Error;

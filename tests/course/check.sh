@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks what `cargo test` cannot: the pages in a browser, live mode in a terminal, and an exported project's build.
-# Usage: tests/course/check.sh WINDDOWN. Needs Node.js 20, chromium, tmux and the wasm32-wasip2 target.
+# Checks what `cargo test` cannot: the pages in a browser, and live mode in a terminal.
+# Usage: tests/course/check.sh WINDDOWN. Needs Node.js 20, chromium and tmux.
 # With SCREENSHOTS=DIR it also saves pictures of the pages there.
 set -euo pipefail
 WINDDOWN=$(realpath "$1")
@@ -44,28 +44,3 @@ terminal send-keys "\"\$WINDDOWN\" demo ignoring-term --live --fixed" Enter
 await_screen "was answered with 200"
 terminal send-keys C-c
 await_screen "O exit 0"
-
-echo "== An exported lesson builds, fails, and passes once it is fixed"
-"$WINDDOWN" demo mid-save --export "$scratch/project"
-cd "$scratch/project"
-expect() {
-  local status=0
-  "$WINDDOWN" "${@:2}" || status=$?
-  ((status == $1))
-}
-build() { env -u CARGO_TARGET_DIR cargo build --release --quiet; }
-build
-expect 1 test exercise.toml
-expect 1 fuzz fuzz.toml --executions 500
-sed -i 's/lesson::broken()/lesson::fixed()/' src/main.rs
-build
-expect 0 test exercise.toml
-expect 0 fuzz fuzz.toml --executions 500
-
-echo "== The package holds all that is embedded"
-cd "$root"
-cargo package --list --allow-dirty --quiet >"$scratch/packaged"
-if find -L host -type f | grep -vxFf "$scratch/packaged"; then
-  echo "Those files are missing from the package." >&2
-  exit 1
-fi
