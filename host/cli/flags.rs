@@ -44,12 +44,16 @@ pub struct Overrides {
     guest: GuestFlags,
 
     #[command(flatten)]
+    locks: LockFlags,
+
+    #[command(flatten)]
     whole: ScenarioFlags,
 }
 
 impl Overrides {
     pub fn applied_to(&self, mut scenario: Scenario) -> Scenario {
         self.whole.apply(&mut scenario);
+        scenario.lock_dir = self.locks.lock_dir.clone().or(scenario.lock_dir);
         scenario.guests.iter_mut().for_each(|guest| self.guest.apply(guest));
         scenario
     }
@@ -79,16 +83,6 @@ struct ScenarioFlags {
     #[arg(long, value_name = "SIG@WHEN", help_heading = "Stopping")]
     send: Vec<Trigger>,
 
-    /// Where winddown processes queue for locks [default: a folder for each user, in /tmp]
-    #[arg(
-        long,
-        value_name = "DIR",
-        env = "WINDDOWN_LOCK_DIR",
-        hide_env_values = true,
-        help_heading = "Supervision"
-    )]
-    lock_dir: Option<PathBuf>,
-
     /// The source of all randomness [default: 0]
     #[arg(long, value_name = "N", value_parser = count::<u64>, help_heading = "Simulation")]
     seed: Option<u64>,
@@ -108,8 +102,21 @@ struct ScenarioFlags {
 
 impl ScenarioFlags {
     fn apply(&self, scenario: &mut Scenario) {
-        apply!(self => scenario; replace lock_dir seed disk_model max_disk horizon horizon_fuel; extend send);
+        apply!(self => scenario; replace seed disk_model max_disk horizon horizon_fuel; extend send);
     }
+}
+
+#[derive(clap::Args)]
+pub struct LockFlags {
+    /// Where winddown processes queue for locks [default: a folder for each user, in /tmp]
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "WINDDOWN_LOCK_DIR",
+        hide_env_values = true,
+        help_heading = "Supervision"
+    )]
+    pub lock_dir: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]

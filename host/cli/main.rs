@@ -1,6 +1,7 @@
 //! The `winddown` command: parsing and printing over the library.
 
 mod audience;
+mod completions;
 mod console;
 mod demo;
 mod flags;
@@ -31,7 +32,15 @@ const FAILED: u8 = 125;
 
 /// Runs WebAssembly guests and ends them well
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Examples:
+  winddown demo tour
+  winddown run app.wasm --dir data::/data --grace 5s
+  winddown fuzz app.wasm --dir data::/data
+  winddown help run"
+)]
 enum Command {
     /// Run a guest or a scenario, and hold each guest to its deadline when it is stopped
     Run(Box<run::Run>),
@@ -50,7 +59,9 @@ enum Command {
     /// Write the WIT package that guests import, with its dependencies
     Wit(wit::Wit),
     /// Print the JSON Schema of scenario files, for editors
-    Schema,
+    Schema(schema::Schema),
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -74,7 +85,8 @@ fn main() -> ExitCode {
         Command::Demo(demo) => demo.execute(),
         Command::Report(report) => report.execute(),
         Command::Wit(wit) => wit.execute(),
-        Command::Schema => schema::execute(),
+        Command::Schema(schema) => schema.execute(),
+        Command::Completions(completions) => completions.execute(),
     };
     let status = result.unwrap_or_else(|error| {
         tidy::undisturbed(|| console::error(&error));

@@ -19,7 +19,7 @@ const MAX_SHOWN_EVENTS: usize = 60;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   winddown replay findings/torn-file-1a2b3c4d.finding.json
-  winddown replay findings/torn-file-1a2b3c4d.finding.json --export-disk crashed --record story.jsonl")]
+  winddown replay findings/torn-file-1a2b3c4d.finding.json --export-disk crashed")]
 pub struct Replay {
     /// A file that `fuzz` wrote
     finding: PathBuf,

@@ -3,6 +3,16 @@
 use anyhow::Result;
 use winddown::scenario::Scenario;
 
-pub fn execute() -> Result<u8> {
-    crate::console::say(&Scenario::schema()).map(|_| 0)
+use crate::console;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  winddown schema > winddown.schema.json")]
+pub struct Schema {}
+
+impl Schema {
+    pub fn execute(self) -> Result<u8> {
+        console::say(&Scenario::schema())?;
+        Ok(0)
+    }
 }

@@ -17,7 +17,7 @@ use winddown::report::Terminal;
 use winddown::scenario::{Grace, Guest, HttpHost, Size, Span, count};
 
 use crate::audience::Audience;
-use crate::flags::GuestFlags;
+use crate::flags::{GuestFlags, LockFlags};
 use crate::loading::CacheFlags;
 use crate::recorder::Recorder;
 use crate::{console, signals};
@@ -55,15 +55,6 @@ pub struct Serve {
     /// Grant plain HTTP requests to this host
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Grants")]
     allow_http: Vec<HttpHost>,
-    /// Where winddown processes queue for locks [default: a folder for each user, in /tmp]
-    #[arg(
-        long,
-        value_name = "DIR",
-        env = "WINDDOWN_LOCK_DIR",
-        hide_env_values = true,
-        help_heading = "Supervision"
-    )]
-    lock_dir: Option<PathBuf>,
 
     /// Kill a handler that is not done this long after its request's head arrived, or `none`
     #[arg(long, value_name = "DURATION", default_value = "30s", help_heading = "Limits")]
@@ -89,6 +80,9 @@ pub struct Serve {
 
     #[command(flatten)]
     guest: GuestFlags,
+
+    #[command(flatten)]
+    locks: LockFlags,
 
     #[command(flatten)]
     cache: CacheFlags,
@@ -194,7 +188,7 @@ impl Serve {
             .allow_http(self.allow_http.iter().cloned())
             .inherit_output();
         let builder = self.max_instance_reuse_count.into_iter().fold(builder, Builder::max_calls);
-        self.lock_dir.iter().fold(builder, Builder::lock_dir)
+        self.locks.lock_dir.iter().fold(builder, Builder::lock_dir)
     }
 }
 

@@ -70,7 +70,6 @@ impl Forwarder {
     }
 }
 
-#[cfg(unix)]
 mod os {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
@@ -100,8 +99,11 @@ mod os {
     /// Allows as many open files as the system will, since each guest takes a few. As a container's first
     /// process, also has the kernel reap the orphans that it inherits.
     pub fn prepare_process() {
+        // macOS reports no maximum, and can refuse more than this.
+        const OPEN_MAX: u64 = 10_240;
         let files = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+        let most = files.current.map(|current| current.max(files.maximum.unwrap_or(OPEN_MAX)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, ..files });
         // A write past `ulimit -f` then fails as on a full disk, and does not take every guest down with it.
         let _ = signal_hook::flag::register(SIGXFSZ, std::sync::Arc::default());
         if std::process::id() == 1 {
@@ -139,26 +141,6 @@ mod os {
     /// Takes no lock and runs no destructor.
     pub fn exit(status: u8) -> ! {
         signal_hook::low_level::exit(status.into())
-    }
-}
-
-/// Without Unix signals, Ctrl-C simply ends the process.
-#[cfg(not(unix))]
-mod os {
-    use winddown::Signal;
-
-    pub fn prepare_process() {}
-
-    pub fn on_signal(_: impl Fn(Signal)) -> std::io::Result<()> {
-        Ok(())
-    }
-
-    pub fn die_of(signal: Signal) -> ! {
-        exit(signal.status())
-    }
-
-    pub fn exit(status: u8) -> ! {
-        std::process::exit(status.into())
     }
 }
 

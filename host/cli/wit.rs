@@ -10,6 +10,13 @@ use crate::signals::Forwarder;
 use crate::whole;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  winddown wit wit
+
+Then, for C, Python or JavaScript:
+  wit-bindgen c wit --world imports
+  componentize-py -d wit -w command componentize app -o app.wasm
+  jco componentize app.js --wit wit --world-name command --out app.wasm")]
 pub struct Wit {
     /// The folder to write to, which is created if need be
     dir: PathBuf,

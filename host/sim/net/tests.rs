@@ -1,8 +1,4 @@
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-
-use rand_core::{Rng, SeedableRng};
-use rand_pcg::Pcg32;
+use std::net::{Shutdown, SocketAddr};
 
 use super::stream::BUFFER_BYTES;
 use super::{Error, Family, MAX_SOCKETS, Network, Owner, SocketId};
@@ -172,6 +168,12 @@ fn sockets_are_bounded_and_their_ports_come_back() {
 #[cfg(target_os = "linux")]
 #[test]
 fn connections_behave_as_the_kernels_do() {
+    use std::io::{self, ErrorKind, Read, Write};
+    use std::net::{TcpListener, TcpStream};
+
+    use rand_core::{Rng, SeedableRng};
+    use rand_pcg::Pcg32;
+
     fn kind<T>(result: io::Result<T>) -> Result<T, ErrorKind> {
         result.map_err(|error| error.kind())
     }
