@@ -21,7 +21,13 @@
 //!
 //! [`Scenario`]: scenario::Scenario
 
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", not(unix)))]
+compile_error!(
+    "the winddown command needs Unix signals, so on Windows use WSL; the library alone builds with \
+     `default-features = false`"
+);
+
+#[cfg(all(feature = "cli", unix))]
 pub mod course;
 mod error;
 pub mod fuzz;
@@ -46,6 +52,11 @@ pub use crate::error::Error;
 pub use crate::guest::{Compiling, LoadError, Loader, Problem, WIT_FILES};
 pub use crate::lifecycle::Outcome;
 pub use crate::signal::Signal;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guides/fuzzing.md")]
+#[doc = include_str!("../docs/guides/plugins.md")]
+mod guides {}
 
 /// A panic on one thread must not stop the others from ending their guests, so poison is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

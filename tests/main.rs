@@ -15,6 +15,7 @@ mod library;
 mod lifecycle;
 mod limits;
 mod locks;
+mod manual;
 mod mishaps;
 #[cfg(unix)]
 mod os_signals;

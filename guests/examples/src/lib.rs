@@ -7,3 +7,7 @@ wit_bindgen::generate!({
 });
 
 pub use winddown::lifecycle::{checks, locks, process, signals, work};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/reference/sdk.md")]
+mod manual {}

@@ -60,22 +60,3 @@ fn settings_survive_being_saved() {
     let settings = client("http = 'PUT /{n}'; requests = 'endless'; every = '1.5s'; reset-after = '1KiB'");
     assert_eq!(serde_json::from_str::<Client>(&serde_json::to_string(&settings).unwrap()).unwrap(), settings);
 }
-
-#[test]
-fn the_manual_shows_valid_settings() {
-    #[derive(Default, serde::Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct Peers {
-        client: Vec<Client>,
-        server: Vec<Server>,
-    }
-
-    let examples = include_str!("../../../docs/reference/peers.md")
-        .split("```")
-        .filter_map(|block| block.strip_prefix("toml"));
-    let examples: Vec<Peers> = examples.map(|example| toml::from_str(example).unwrap()).collect();
-    assert!(!examples.is_empty());
-    for peers in examples {
-        peer::validate(&peers.client, &peers.server).unwrap();
-    }
-}
