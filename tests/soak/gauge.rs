@@ -1,7 +1,7 @@
 //! Counts cycles, and compares what the process holds early and late in them.
 
-use std::time::Instant;
-use std::{array, fs};
+use std::time::{Duration, Instant};
+use std::{array, fs, thread};
 
 use super::Result;
 
@@ -15,6 +15,8 @@ const MEASURES: [(&str, u64); 5] = [
     ("mappings", 16),
 ];
 const READINGS: u64 = 100;
+/// The threads of a run that is over take a moment to exit.
+const SETTLE: Duration = Duration::from_millis(20);
 
 type Reading = [u64; MEASURES.len()];
 
@@ -56,6 +58,7 @@ impl Gauge {
     pub fn count(&mut self) -> Result<bool> {
         self.done += 1;
         if self.done.is_multiple_of(self.cycles / READINGS) {
+            thread::sleep(SETTLE);
             self.readings.push(read()?);
         }
         Ok(self.done < self.cycles)
