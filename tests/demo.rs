@@ -65,7 +65,7 @@ fn mistakes_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     assert_refused(
         demo("leases --language python --export").arg(folder.path()),
-        &["only in rust", "mid-save"],
+        &["error: `leases` is only in rust", "mid-save"],
     );
     assert_refused(demo("ctrl-c --language pyton --export").arg(folder.path()), &["did you mean `python`"]);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);

@@ -3,8 +3,8 @@
 #
 #   tests/install.sh
 #
-# Needs the wasm32-wasip2 target. Dependencies that are already built are used again, but so is the path of the debug
-# binary, which may be left as one of these builds.
+# Needs the wasm32-wasip2 target. It builds in the usual target folder, so that Wasmtime is not built again, and so
+# replaces target/debug/winddown until the next build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
@@ -40,7 +40,14 @@ try() (
 export WINDDOWN_CACHE_DIR=$scratch/cache
 unpack winddown
 try from-package --path "$scratch/winddown"
-try from-git --git "file://$root" --rev "$(git rev-parse HEAD)" winddown
+
+# A repository of its own, since the checkout may be shallow.
+origin=$CARGO_TARGET_DIR/origin
+rm -rf "$origin" && git init --quiet "$origin"
+git archive HEAD | tar -x -C "$origin"
+git -C "$origin" add --all
+git -C "$origin" -c user.name=test -c user.email=test@example.invalid commit --quiet --message "A copy of HEAD"
+try from-git --git "file://$origin" winddown
 
 cd guests
 unpack winddown-sdk

@@ -139,6 +139,7 @@ fn render(lesson: &Lesson, runs: &[Played; 2]) -> String {
 }
 
 fn export(lesson: &Lesson, language: Language, folder: &Path) -> Result<u8> {
+    lesson.ensure_written_in(language)?;
     whole::folder(folder, "--export", |draft| Ok(lesson.export(language, draft)?))?;
     say(&format!("The exercise is in {}\n", Plain(&folder.join("README.md").to_string_lossy())))?;
     Ok(0)

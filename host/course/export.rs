@@ -114,6 +114,11 @@ impl Lesson {
         write().map_err(|reason| Error::Export { path: folder.into(), reason })
     }
 
+    /// Fails, and says which lessons are, unless this one is written in `language`.
+    pub fn ensure_written_in(&self, language: Language) -> Result<(), InvalidSetting> {
+        self.written_in(language).map(drop)
+    }
+
     fn written_in(&self, language: Language) -> Result<(Template, &'static str), InvalidSetting> {
         Ok(match (language, self.name) {
             (Language::Rust, _) => (RUST, self.source),
