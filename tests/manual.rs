@@ -112,12 +112,12 @@ fn bash_completes_commands_and_flags() {
     for (before, typed, completed) in
         [("", "fu", "fuzz"), ("run", "--gra", "--grace"), ("serve", "--loc", "--lock-dir")]
     {
-        let ask = format!(
+        let ask = file(format!(
             "{script}
              COMP_WORDS=(winddown {before} {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
              _winddown winddown {typed} '{before}'; echo \"${{COMPREPLY[@]}}\""
-        );
-        assert_eq!(printed(Command::new("bash").arg(&file(ask))).trim(), completed);
+        ));
+        assert_eq!(printed(Command::new("bash").arg(&ask)).trim(), completed);
     }
     for shell in ["zsh", "fish"] {
         assert!(printed(winddown().args(["completions", shell])).contains("drain-fuel"), "{shell}");

@@ -10,7 +10,7 @@ shift
 (($#)) || set -- rust python javascript
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export WINDDOWN_CACHE_DIR=$scratch/cache
+export WINDDOWN_CACHE_DIR=$scratch/cache CARGO_BUILD_BUILD_DIR=$scratch/build
 unset CARGO_TARGET_DIR
 
 # follow STATUS: runs the README's commands. `test` and `fuzz` must end with STATUS, and `run` has the guest's own.
@@ -35,9 +35,9 @@ follow() {
   done
 }
 
+# The Rust lessons are linted in their own workspace.
 lint() {
   case $1 in
-    rust) cargo clippy --quiet --release -- -D warnings ;;
     python)
       .venv/bin/componentize-py --quiet -d wit -w command bindings "$PWD.bindings"
       ruff check --quiet --no-cache ./*.py
