@@ -158,3 +158,8 @@ fn outgoing_http_links_and_is_denied() {
         assert!(ran.stdout.contains("HttpRequestDenied") && ran.story().contains("denied"), "{ran:#?}");
     }
 }
+
+#[test]
+fn a_module_that_sleeps_first_still_has_its_folders() {
+    run_in(&workspace(), "steps.wat sleep=1 hold=note say=held --dir data").expect(0, "held\n");
+}

@@ -115,6 +115,8 @@ pub(crate) struct Context {
     pub(crate) vitals: Arc<Vitals>,
     /// Fuel that is not counted, because instantiating costs more on some machines than on others.
     pub(super) free_fuel: u64,
+    /// That of a preview 1 module, once a call has looked it up by name.
+    pub(super) exported_memory: Option<wasmtime::Memory>,
     pub(super) max_memory: u64,
     pub(super) memory_used: u64,
     /// How many host calls the guest had made when an injected refusal of memory struck.
@@ -151,6 +153,7 @@ impl Context {
             // Instantiating copies no more than the file holds.
             free_fuel: vitals.file.wasm.len() as u64,
             vitals,
+            exported_memory: None,
             max_memory: settings.max_memory.0,
             memory_used: 0,
             refused_after_call: None,

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use wasmtime::{AsContextMut, Caller, Extern, Linker, Result, bail};
+use wasmtime::{AsContextMut, Caller, Linker, Result, bail};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::types::{Errno, Oflags, Subclockflags, Subscription, SubscriptionU};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as abi, WasiSnapshotPreview1};
@@ -95,9 +95,11 @@ async fn enter<'a, W: World>(
     if waits {
         before_wait(caller.as_context_mut());
     }
-    let Some(Extern::Memory(memory)) = caller.get_export("memory") else {
+    let known = caller.data().context.exported_memory;
+    let Some(memory) = known.or_else(|| caller.get_export("memory")?.into_memory()) else {
         bail!("a module that calls WASI must export its memory as `memory`");
     };
+    caller.data_mut().context.exported_memory = Some(memory);
     let allowance = caller.as_context_mut().hostcall_fuel();
     let (bytes, state) = memory.data_and_store_mut(caller);
     state.world.before_call().await;
@@ -148,10 +150,14 @@ pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<(
         }
         Ok(errno)
     });
-    define!(linker, poll_oneoff(subscriptions: i32, events: i32, count: i32, out: i32), true, |memory, context, wasi| {
-        let on = blockers(wasi, memory, GuestPtr::new((subscriptions as u32, count as u32)), context.now());
-        context.wait(on, abi::poll_oneoff(wasi, memory, subscriptions, events, count, out)).await
-    });
+    linker.func_wrap_async(PREVIEW_1, "poll_oneoff", |mut caller, call: (i32, i32, i32, i32)| {
+        Box::new(async move {
+            let (mut memory, State { context, world }) = enter(&mut caller, true).await?;
+            let subscriptions = GuestPtr::new((call.0 as u32, call.2 as u32));
+            let on = blockers(world.preview_1(), &mut memory, subscriptions, context.now());
+            context.wait(on, world.poll_oneoff(&mut memory, call.into())).await
+        })
+    })?;
 
     wait_on_descriptor! { linker;
         fd_read(a: i32, b: i32, c: i32), writes: false;
@@ -203,6 +209,14 @@ pub(super) fn add_to_linker<W: World>(linker: &mut Linker<State<W>>) -> Result<(
         sock_shutdown(a: i32, b: i32);
     }
     Ok(())
+}
+
+pub(crate) async fn poll_oneoff(
+    wasi: &mut impl WasiSnapshotPreview1,
+    memory: &mut GuestMemory<'_>,
+    [subscriptions, events, count, out]: [i32; 4],
+) -> Result<i32> {
+    abi::poll_oneoff(wasi, memory, subscriptions, events, count, out).await
 }
 
 /// What a `poll_oneoff` waits for. Whatever is malformed is left for the call itself to refuse.

@@ -8,6 +8,7 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::bindings::CommandPre;
+use wiggle::GuestMemory;
 
 use super::inspect::LIFECYCLE;
 use super::library::{Library, Started};
@@ -39,6 +40,15 @@ pub trait World: Send + Sized + 'static {
     fn table(&mut self) -> &mut ResourceTable;
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send);
+
+    /// The one call of preview 1 that sleeps.
+    fn poll_oneoff(
+        &mut self,
+        memory: &mut GuestMemory<'_>,
+        call: [i32; 4],
+    ) -> impl Future<Output = Result<i32>> + Send {
+        super::poll_oneoff(self.preview_1(), memory, call)
+    }
 
     /// The guest has burned `fuel` in all. This comes before each host call, and after each slice.
     fn burned(&mut self, fuel: u64);

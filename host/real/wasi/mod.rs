@@ -11,6 +11,7 @@ use wasmtime::Result;
 use wasmtime::component::{Linker, Resource, ResourceTable};
 use wasmtime_wasi::cli::{StdoutStream, WasiCliView};
 use wasmtime_wasi::clocks::WasiClocksView;
+use wasmtime_wasi::filesystem::WasiFilesystemView;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p2::bindings::cli::{stderr::Host as _, stdin::Host as _, stdout::Host as _};
@@ -18,6 +19,7 @@ use wasmtime_wasi::p2::bindings::clocks::monotonic_clock::Host as _;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::p2::{DynOutputStream, DynPollable};
 use wasmtime_wasi::{FsPerms, TrappableError, WasiCtx, WasiCtxView, WasiView};
+use wiggle::GuestMemory;
 
 pub(crate) use self::operations::Operations;
 use super::outlet::Outlets;
@@ -25,7 +27,7 @@ use crate::Error;
 use crate::guest::bind::Interface;
 use crate::guest::ledger::Key;
 use crate::guest::limits::STREAM_BUFFER_BYTES;
-use crate::guest::{Printer, Provisions, Run, State, World};
+use crate::guest::{Printer, Provisions, Run, State, World, poll_oneoff};
 use crate::lifecycle::GuestId;
 use crate::record::{Stream, Thing};
 use crate::scenario::{Guest, Net};
@@ -76,7 +78,6 @@ impl Real {
             wasi.inherit_stdin();
         }
 
-        // Folders keep the setting that they were opened under. Left on, it would make sleeps unkillable.
         wasi.allow_blocking_current_thread(owns_thread);
         for (dir, writable) in settings.folders() {
             let permissions = if writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
@@ -86,7 +87,6 @@ impl Real {
                 reason: std::io::Error::other(error),
             })?;
         }
-        wasi.allow_blocking_current_thread(false);
 
         let allowed: Arc<[Net]> = settings.allow_net.as_slice().into();
         sockets::permit(&mut wasi, allowed.clone());
@@ -112,6 +112,16 @@ impl World for Real {
 
     fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send) {
         &mut self.wasi
+    }
+
+    /// Where files may block the thread, Wasmtime sleeps on it too, and no kill could end that. So the
+    /// file system's settings are put aside, once a first call has made descriptors of its folders.
+    async fn poll_oneoff(&mut self, memory: &mut GuestMemory<'_>, call: [i32; 4]) -> Result<i32> {
+        let _ = self.wasi.fd_prestat_get(memory, 0.into());
+        let settings = std::mem::take(self.wasi.filesystem().ctx);
+        let errno = poll_oneoff(&mut self.wasi, memory, call).await;
+        *self.wasi.filesystem().ctx = settings;
+        errno
     }
 
     fn burned(&mut self, fuel: u64) {
