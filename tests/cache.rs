@@ -118,3 +118,16 @@ fn an_entry_that_others_can_write_is_replaced() {
     fs::set_permissions(&entries(cache.path())[0], fs::Permissions::from_mode(0o660)).unwrap();
     assert_eq!([(); 2].map(|()| compiles(cache.path(), steps())), [true, false]);
 }
+
+#[test]
+fn a_remembering_loader_reads_a_simulated_guest_once_for_each_way_of_running_it() {
+    let (file, loader) =
+        (crate::support::file("(module (func (export \"_start\")))"), Loader::default().remembering());
+    let guest = Guest::new(&file);
+    let loads =
+        |guest: &Guest, loader: &Loader| winddown::sim::Simulator::new(&guest.clone().into(), loader).is_ok();
+    assert!(loads(&guest, &loader));
+    file.close().unwrap();
+    assert!(loads(&guest, &loader) && !loads(&guest, &Loader::default()));
+    assert!(!loads(&Guest { invoke: vec!["other()".parse().unwrap()], ..guest }, &loader));
+}

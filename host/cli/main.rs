@@ -27,6 +27,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+/// A simulated execution makes hundreds of small allocations, which cost a sixth of its time with glibc's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// winddown itself could not do the job. Guests rarely use it, which is why `env` and Docker do.
 const FAILED: u8 = 125;
 

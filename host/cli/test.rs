@@ -116,7 +116,7 @@ impl Test {
     fn play_all(&self, scenarios: &[(String, Subject)], mut show: impl FnMut(&Case)) -> Vec<Case> {
         let cores = thread::available_parallelism().ok().filter(|_| !self.real);
         let jobs = self.jobs.or(cores).map_or(1, NonZeroUsize::get).min(scenarios.len());
-        let (loader, next) = (self.cache.loader(), AtomicUsize::new(0));
+        let (loader, next) = (self.cache.loader().remembering(), AtomicUsize::new(0));
         let (sender, results) = mpsc::channel();
         thread::scope(|scope| {
             for sender in std::iter::repeat_n(sender, jobs) {

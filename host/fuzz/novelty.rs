@@ -1,8 +1,9 @@
 //! What a campaign has seen before, in a fixed amount of memory.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::mem::discriminant;
 
+use rustc_hash::FxBuildHasher;
 use twox_hash::XxHash64;
 
 use super::ran::Ran;
@@ -48,6 +49,8 @@ impl Behaviours {
 }
 
 /// Each pair of neighbours among an act's events, and among its uses of files, whatever numbers they hold.
+///
+/// These only order the search, so a quick hash will do.
 pub(super) fn features(ran: &Ran) -> Vec<u16> {
     let shape = |text: &[u8]| {
         text.iter()
@@ -63,16 +66,16 @@ pub(super) fn features(ran: &Ran) -> Vec<u16> {
             Kind::IoFailed { operation, path, .. } => shape(operation.as_bytes()) ^ shape(path.as_bytes()),
             _ => 0,
         };
-        hash((discriminant(&event.kind), detail))
+        FxBuildHasher.hash_one((discriminant(&event.kind), detail))
     });
     let files = ran.trace.files.iter().map(|used| {
-        hash((discriminant(&used.action), shape(used.path.as_bytes()), ran.trace.steps[used.step].guest))
+        let guest = ran.trace.steps[used.step].guest;
+        FxBuildHasher.hash_one((discriminant(&used.action), shape(used.path.as_bytes()), guest))
     });
     let pairs = events
         .chain(files)
         .scan(0_u64, |previous, this| Some((std::mem::replace(previous, this).rotate_left(7) ^ this) as u16));
-    let mut features: Vec<_> = pairs.collect();
-    features.sort_unstable();
-    features.dedup();
+    let mut features = Vec::with_capacity(ran.events.len() + ran.trace.files.len());
+    features.extend(pairs);
     features
 }

@@ -17,7 +17,7 @@ pub(super) struct Ran {
     pub(super) events: Vec<Event>,
     pub(super) trace: Trace,
     /// The disk with its log, as it was before any power loss.
-    pub(super) disk: Disk,
+    pub(super) disk: Arc<Disk>,
     /// What a power loss left of it.
     after_power_loss: Option<Disk>,
     pub(super) cause: Cause,
@@ -45,7 +45,7 @@ impl Ran {
         Self {
             events,
             trace,
-            disk,
+            disk: Arc::new(disk),
             after_power_loss,
             cause,
             fuel,
@@ -58,6 +58,11 @@ impl Ran {
     /// The disk that it left.
     pub(super) fn left(&self) -> &Disk {
         self.after_power_loss.as_ref().unwrap_or(&self.disk)
+    }
+
+    /// The same, for the next act to start on.
+    pub(super) fn next_disk(&self) -> Disk {
+        self.after_power_loss.clone().unwrap_or_else(|| self.disk.continued())
     }
 
     pub(super) fn files(&self) -> &Arc<Biographies> {

@@ -161,7 +161,7 @@ impl Stage {
 
     /// The history after `act`, which went as `ran`.
     pub(super) fn after(&self, history: &History, act: Act, ran: &Ran) -> History {
-        self.after_part(history, act, ran, None, ran.left().clone())
+        self.after_part(history, act, ran, None, ran.next_disk())
     }
 
     /// The history after an act that went as `ran` up to a step, and there ended by a cause, leaving `disk`.

@@ -46,6 +46,9 @@ impl Transcript {
                 _ => {}
             }
         }
+        if self.events.is_empty() {
+            self.events.reserve(Event::FIRST_BATCH);
+        }
         self.events.append(batch);
         if self.events.len() > MAX_EVENTS || self.label_bytes > MAX_LABEL_BYTES {
             let problem = format!(

@@ -1,6 +1,6 @@
 //! Compiled guests, kept between runs.
 //!
-//! An entry is a checksum followed by Wasmtime's artifact. It is written under a temporary name
+//! An entry is Wasmtime's artifact followed by a checksum. It is written under a temporary name
 //! and renamed, so concurrent runs need no lock and never see half of one. The cache is only ever
 //! a saving: whatever goes wrong with it, the guest is compiled.
 
@@ -41,33 +41,32 @@ impl<'a> Entry<'a> {
     }
 
     /// Keyed, so that a whole entry under another's name is as damaged as a torn one.
-    fn checksum(&self, artifact: &[u8]) -> blake3::Hash {
-        blake3::keyed_hash(self.key.as_bytes(), artifact)
+    fn checksum(&self, artifact: impl Read) -> io::Result<blake3::Hash> {
+        Ok(blake3::Hasher::new_keyed(self.key.as_bytes()).update_reader(artifact)?.finalize())
     }
 
-    /// The artifact, exactly as it was stored. It is run as machine code, so nobody else may have written it.
-    pub(super) fn read(&self) -> io::Result<bytes::Bytes> {
+    /// The entry's path, if it is exactly as it was stored. It is run as machine code, so nobody else may have written it.
+    pub(super) fn verified(&self) -> io::Result<PathBuf> {
         ensure_private(&fs::metadata(self.folder)?)?;
-        let (mut file, mut entry) = (File::open(self.path())?, Vec::new());
-        ensure_private(&file.metadata()?)?;
-        file.read_to_end(&mut entry)?;
-        let entry = bytes::Bytes::from(entry);
-        match entry.split_first_chunk() {
-            Some((checksum, artifact)) if self.checksum(artifact) == *checksum => {
-                // A read-only cache still serves; it just cannot tell which entries are in use.
-                let _ = file.set_modified(SystemTime::now());
-                Ok(entry.slice(blake3::OUT_LEN..))
-            }
-            _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the entry is damaged")),
+        let (mut file, mut stored) = (File::open(self.path())?, [0; blake3::OUT_LEN]);
+        let metadata = file.metadata()?;
+        ensure_private(&metadata)?;
+        let checksum = self.checksum((&file).take(metadata.len().saturating_sub(stored.len() as u64)))?;
+        file.read_exact(&mut stored)?;
+        if checksum != stored {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "the entry is damaged"));
         }
+        // A read-only cache still serves; it just cannot tell which entries are in use.
+        let _ = file.set_modified(SystemTime::now());
+        Ok(self.path())
     }
 
     pub(super) fn write(&self, artifact: &[u8]) -> io::Result<()> {
         private_folder::create(self.folder)?;
         // With the entries' extension, one that a killed host left is trimmed like any other.
         let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(self.folder)?;
-        file.write_all(self.checksum(artifact).as_bytes())?;
         file.write_all(artifact)?;
+        file.write_all(self.checksum(artifact)?.as_bytes())?;
         file.persist(self.path())?;
         trim(self.folder)
     }

@@ -1,12 +1,12 @@
 //! From a guest's file to compiled code.
 
-use std::collections::{BTreeMap, HashMap, btree_map};
+use std::collections::{BTreeMap, btree_map};
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use wasmtime::component::Component;
@@ -14,9 +14,9 @@ use wasmtime::{Config, Engine, Module};
 
 use super::cache::{self, Entry};
 use super::inspect::Outline;
+use super::memory::Memory;
 use super::symbols::hide_names;
 use super::{Embedding, LoadError, Problem, adapt};
-use crate::lock;
 use crate::scenario::{Guest, Invocation, Size};
 
 /// Enough to see past a language's runtime to the author's code.
@@ -45,8 +45,7 @@ type Observer = dyn Fn(Compiling<'_>) + Send + Sync;
 pub struct Loader {
     cache: Option<PathBuf>,
     on_compile: Option<Arc<Observer>>,
-    /// Artifacts by key, for one who loads the same guest into several engines.
-    memory: Option<Arc<Mutex<HashMap<blake3::Hash, Bytes>>>>,
+    memory: Option<Arc<Memory>>,
     pub(crate) embedding: Option<Arc<dyn Embedding>>,
 }
 
@@ -63,17 +62,36 @@ impl Loader {
         Self { on_compile: Some(Arc::new(observer)), ..self }
     }
 
-    /// Also keeps what it compiles in memory, for as long as it or a clone of it lasts.
-    pub(crate) fn remembering(self) -> Self {
+    /// Also keeps the latest guests in memory, which makes many short simulations several times faster.
+    ///
+    /// It and its clones may then miss a change to a guest's file.
+    #[must_use]
+    pub fn remembering(self) -> Self {
         Self { memory: Some(Arc::default()), ..self }
+    }
+
+    /// The same with other host functions, and so without what was linked to the old ones.
+    pub(crate) fn with_embedding(self, embedding: Option<Arc<dyn Embedding>>) -> Self {
+        Self { embedding, memory: self.memory.map(|_| Arc::default()), ..self }
+    }
+
+    /// What `load` makes of these guests' files, which may be remembered from before.
+    pub(crate) fn reuse<T: Clone + Send + 'static, E>(
+        &self,
+        guests: &[Guest],
+        load: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let Some(memory) = &self.memory else { return load() };
+        let key = Vec::from_iter(guests.iter().map(Source::key));
+        memory.recall(&key).map_or_else(|| load().inspect(|loaded| memory.keep(key, loaded.clone())), Ok)
     }
 
     pub(super) fn compile(&self, engine: &Engine, source: &Source) -> Result<Compiled, Problem> {
         let key = cache::key(engine, &source.wasm);
         let entry = self.cache.as_deref().map(|folder| Entry::new(folder, key));
-        let remembered = self.memory.as_ref().and_then(|memory| lock(memory).get(&key).cloned());
-        let cached = remembered.map(Ok).or_else(|| entry.as_ref().map(Entry::read));
-        let cached = cached.map(|artifact| source.load_artifact(engine, &artifact?));
+        let remembered = self.memory.as_ref().and_then(|memory| memory.recall::<_, Bytes>(&key));
+        let remembered = remembered.map(|artifact| source.load_artifact(engine, &artifact));
+        let cached = remembered.or_else(|| entry.as_ref().map(|entry| source.load_entry(engine, entry)));
         match cached {
             Some(Ok(compiled)) => return Ok(compiled),
             Some(Err(error)) => tracing::debug!(guest = %source.path.display(), %error, "not in the cache"),
@@ -91,7 +109,7 @@ impl Loader {
 
         let invalid = |error: wasmtime::Error| Problem::Invalid(error.root_cause().to_string());
         let artifact = Bytes::from(artifact.map_err(invalid)?);
-        self.memory.iter().for_each(|memory| _ = lock(memory).insert(key, artifact.clone()));
+        self.memory.iter().for_each(|memory| memory.keep(key, artifact.clone()));
         if let Some(Err(error)) = entry.map(|entry| entry.write(&artifact)) {
             tracing::info!(guest = %source.path.display(), %error, "cannot cache the compiled guest");
         }
@@ -127,7 +145,11 @@ pub(crate) struct Source {
 impl Source {
     /// One for each guest. Guests with the same file, limit and calls share theirs.
     pub(crate) fn read_all(guests: &[Guest]) -> Result<Vec<Arc<Self>>, LoadError> {
-        once_each(guests, |guest| (&guest.path, guest.max_guest_size, guest.calls()), Self::read)
+        once_each(guests, Self::key, Self::read)
+    }
+
+    fn key(guest: &Guest) -> (PathBuf, Size, Option<Vec<Invocation>>) {
+        (guest.path.clone(), guest.max_guest_size, guest.calls())
     }
 
     fn read(guest: &Guest) -> Result<Self, LoadError> {
@@ -174,10 +196,25 @@ impl Source {
         })
     }
 
+    /// Mapping the file spares two copies of it, and processes then share its pages.
+    #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
+    fn load_entry(&self, engine: &Engine, entry: &Entry) -> wasmtime::Result<Compiled> {
+        let path = entry.verified()?;
+        // SAFETY: it is Wasmtime's own output, in a folder that other users cannot write. Entries are
+        // only ever replaced by renaming, so it does not change while it is mapped.
+        let mapped = unsafe {
+            match self.is_component {
+                true => Component::deserialize_file(engine, &path).map(Compiled::Component),
+                false => Module::deserialize_file(engine, &path).map(Compiled::Module),
+            }
+        };
+        // Code cannot be mapped from a `noexec` mount.
+        mapped.or_else(|_| self.load_artifact(engine, &std::fs::read(path)?))
+    }
+
     #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
     fn load_artifact(&self, engine: &Engine, artifact: &[u8]) -> wasmtime::Result<Compiled> {
-        // SAFETY: both callers pass Wasmtime's own output: fresh, or from a folder that other users
-        // cannot write and with its checksum verified.
+        // SAFETY: every caller passes Wasmtime's own output: fresh, or from a verified entry.
         unsafe {
             match self.is_component {
                 true => Component::deserialize(engine, artifact).map(Compiled::Component),

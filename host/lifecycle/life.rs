@@ -272,7 +272,7 @@ impl Life {
         self.drain.and_then(|drain| drain.fuel_before.checked_add(self.terms.drain_fuel?))
     }
 
-    fn fuel_runs_out(&self) -> Option<Duration> {
+    pub(super) fn fuel_runs_out(&self) -> Option<Duration> {
         self.fuel_deadline().and_then(|fuel| self.meter.time_of_fuel(fuel))
     }
 
@@ -288,11 +288,6 @@ impl Life {
     fn explanation_due(&self) -> Option<Duration> {
         let idle = self.idle.filter(|idle| idle.woke.is_none() && !idle.explained)?;
         idle.since.checked_add(self.terms.explain_after?)
-    }
-
-    /// Whether progress on the meter can bring [`Self::next_due`] closer.
-    pub(super) fn watches_meter(&self) -> bool {
-        self.fuel_deadline().is_some()
     }
 
     pub(super) fn next_due(&self) -> Option<Duration> {

@@ -44,25 +44,30 @@ impl Schedule {
         self.past_calls += meter.calls();
     }
 
-    pub(super) fn watches_meter(&self) -> bool {
-        self.pending.iter().any(|trigger| matches!(trigger.when, When::Fuel(_) | When::Call(_)))
+    /// Whether the guest has got as far as a trigger that counts its fuel or calls.
+    pub(super) fn is_reached_by(&self, meter: &Meter) -> bool {
+        let mut counting =
+            self.pending.iter().filter(|trigger| matches!(trigger.when, When::Fuel(_) | When::Call(_)));
+        counting.any(|trigger| self.due(trigger.when, Some(meter)).is_some())
     }
 
-    /// The next trigger's time and position. `meter` is that of the life in progress, if any.
-    fn next(&self, meter: Option<&Meter>) -> Option<(Duration, usize)> {
-        let due = |when| match when {
+    /// `meter` is that of the life in progress, if any.
+    #[inline]
+    fn due(&self, when: When, meter: Option<&Meter>) -> Option<Duration> {
+        match when {
             When::Time(delay) => self.started?.checked_add(delay.0),
             When::Ready(delay) => self.ready?.checked_add(delay.0),
             When::Done(delay) => self.done?.checked_add(delay.0),
             When::Fuel(fuel) => meter?.time_of_fuel(fuel.saturating_sub(self.past_fuel)),
             When::Call(call) => meter?.time_of_call(call.saturating_sub(self.past_calls)),
             When::Exit => None,
-        };
-        self.pending
-            .iter()
-            .enumerate()
-            .filter_map(|(position, trigger)| Some((due(trigger.when)?, position)))
-            .min()
+        }
+    }
+
+    /// The next trigger's time and position.
+    fn next(&self, meter: Option<&Meter>) -> Option<(Duration, usize)> {
+        let triggers = self.pending.iter().enumerate();
+        triggers.filter_map(|(position, trigger)| Some((self.due(trigger.when, meter)?, position))).min()
     }
 
     #[inline]

@@ -43,9 +43,8 @@ impl<H: Host> Builder<H> {
     }
 
     /// Compiles with `loader` and its cache. By default no file is written.
-    pub fn loader(mut self, mut loader: Loader) -> Self {
-        loader.embedding = self.options.loader.embedding;
-        self.options.loader = loader;
+    pub fn loader(mut self, loader: Loader) -> Self {
+        self.options.loader = loader.with_embedding(self.options.loader.embedding);
         self
     }
 

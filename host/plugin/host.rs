@@ -44,9 +44,8 @@ impl Loader {
     /// Simulated, they must return without waiting, and depend only on their arguments and that state.
     /// [`Simulator::check_rerun`](crate::sim::Simulator::check_rerun) says when they depend on more.
     #[must_use]
-    pub fn host<H: Host>(mut self, new_state: impl Fn() -> H + Send + Sync + 'static) -> Self {
-        self.embedding = Some(Arc::new(NewState(new_state)));
-        self
+    pub fn host<H: Host>(self, new_state: impl Fn() -> H + Send + Sync + 'static) -> Self {
+        self.with_embedding(Some(Arc::new(NewState(new_state))))
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Event {
 }
 
 impl Event {
+    /// Room for the events of a short life, so that a list of them is allocated once.
+    pub(crate) const FIRST_BATCH: usize = 32;
+
     /// This event of a first life, as one of a later life that began `delay` into the run.
     pub(crate) fn later(&self, delay: Duration, number: u32) -> Self {
         let mut event = Self { at: self.at + delay, ..self.clone() };

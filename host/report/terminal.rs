@@ -76,11 +76,11 @@ impl Terminal {
         self == Self::Timeline || is_notable(&event.kind)
     }
 
-    /// What an event's guest did, and whether that is good or bad.
-    pub(super) fn headline(self, event: &Event) -> (Tone, String) {
-        let Story { style, headline, .. } = self.tell(event);
+    /// Whether an event is good or bad, what its guest did, and the lines under that.
+    pub(super) fn parts(self, event: &Event) -> (Tone, String, Vec<String>) {
+        let Story { style, headline, details } = self.tell(event);
         let tone = [Tone::Good, Tone::Notice, Tone::Bad].into_iter().find(|tone| style == Style::from(*tone));
-        (tone.unwrap_or(Tone::Plain), headline)
+        (tone.unwrap_or(Tone::Plain), headline, details)
     }
 
     /// The lines under an event's headline.

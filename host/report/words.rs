@@ -1,6 +1,6 @@
 //! The phrases that reports are made of.
 
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use crate::record::request::Outcome;
@@ -13,15 +13,17 @@ pub struct Plain<'a>(pub &'a str);
 
 impl Display for Plain<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| {
-            let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            let breaks_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
-            match character.is_control() || reorders || breaks_xml {
-                true => character.escape_default().fmt(f),
-                false => f.write_char(character),
-            }
+        self.0.split_inclusive(is_unsafe).try_for_each(|piece| match piece.char_indices().next_back() {
+            Some((at, last)) if is_unsafe(last) => write!(f, "{}{}", &piece[..at], last.escape_default()),
+            _ => f.write_str(piece),
         })
     }
+}
+
+fn is_unsafe(character: char) -> bool {
+    let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let breaks_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
+    character.is_control() || reorders || breaks_xml
 }
 
 /// A duration to about three figures.

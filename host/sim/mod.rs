@@ -186,9 +186,13 @@ impl Simulator {
         jobs: Option<NonZeroUsize>,
     ) -> Result<Self, Error> {
         let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
-        let sources = Source::read_all(&scenario.guests)?;
         let seeded = seed(scenario)?;
-        let programs = Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?;
+        let link = || -> Result<_, Error> {
+            let sources = Source::read_all(&scenario.guests)?;
+            Ok(Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?)
+        };
+        // A pool has room for only one simulator's jobs, so it cannot be shared.
+        let programs = if jobs.is_some() { link() } else { loader.reuse(&scenario.guests, link) }?;
         let parts = scenario.guests.iter().cloned().zip(provisions).zip(seeded.grants.clone()).zip(programs);
         let prepare = |(((settings, provisions), grants), program)| {
             Arc::new(Prepared { settings, provisions: Arc::new(provisions), grants, program })

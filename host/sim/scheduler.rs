@@ -115,7 +115,7 @@ impl<'a> Scheduler<'a> {
         mut self,
         mut observer: impl FnMut(&mut Vec<Event>) -> Result<(), Error>,
     ) -> Result<(Execution, Inspection), Error> {
-        let mut events = Vec::new();
+        let mut events = Vec::with_capacity(Event::FIRST_BATCH);
         loop {
             self.carry_out_actions();
             let mut machine = lock(&self.shared);

@@ -98,7 +98,7 @@ impl Supervisor {
     pub(crate) fn with_meter(&mut self, guest: GuestId, now: Duration, advance: impl FnOnce(&mut Meter)) {
         let slot = &mut self.guests[guest];
         advance(&mut slot.life.meter);
-        if slot.life.watches_meter() || slot.schedule.watches_meter() {
+        if slot.life.fuel_runs_out().is_some() || slot.schedule.is_reached_by(&slot.life.meter) {
             self.settle(guest, now);
         }
     }

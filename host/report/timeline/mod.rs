@@ -78,11 +78,11 @@ impl Timeline {
             (_, None) => {}
         }
 
-        let (tone, headline) = Terminal::Live.headline(event);
+        let (tone, headline, details) = Terminal::Live.parts(event);
         let subject = event.guest.as_deref().map(|guest| format!("{} ", Plain(guest))).unwrap_or_default();
         let is_key = Terminal::Live.tells_of(event)
             || matches!(event.kind, Kind::Ended(_) | Kind::Started { life: 2.. } | Kind::LockGranted { .. });
-        let details = Terminal::Live.details(event).iter().map(|line| unstyled(line)).collect();
+        let details = details.iter().map(|line| unstyled(line)).collect();
         self.writing = None;
         self.steps.push(Step { at: event.at, text: subject + &unstyled(&headline), details, tone, is_key });
     }

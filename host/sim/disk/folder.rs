@@ -163,6 +163,8 @@ impl Import {
                 let chunk = &mut self.buffer[..count_before(metadata.len(), offset, READ_BYTES)];
                 file.read_exact(chunk).map_err(unreadable(path))?;
                 self.disk.write_at(inode, offset, chunk, self.now).map_err(too_large)?;
+                // All of it is about to be settled, and the log would hold a second copy.
+                self.disk.log.clear();
             }
         }
         Ok(inode)

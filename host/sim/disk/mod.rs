@@ -31,6 +31,7 @@ mod names;
 mod path;
 mod power_loss;
 mod replay;
+mod start;
 mod states;
 mod storage;
 mod tree;
@@ -49,6 +50,7 @@ pub use states::States;
 pub use types::{DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings, Stat, Timestamp};
 
 use replay::Snapshot;
+use start::Start;
 use tree::Tree;
 
 /// Room for a short run's effects, so that its log is allocated once.
@@ -62,8 +64,7 @@ pub struct Disk {
     settings: Settings,
     tree: Tree,
     open_counts: BTreeMap<InodeId, u64>,
-    /// The disk as it was before the first effect of `log`.
-    start: Arc<Snapshot>,
+    start: Arc<Start>,
     log: Vec<Effect>,
     log_bytes: u64,
 }
@@ -75,9 +76,21 @@ impl Disk {
     }
 
     fn starting_at(start: Snapshot, settings: Settings) -> Self {
+        Self::with_empty_log(start.tree.clone(), start.into(), settings)
+    }
+
+    /// This disk as the next execution finds it, with nothing open and a log of its own.
+    pub(crate) fn continued(self: &Arc<Self>) -> Self {
+        match self.log.is_empty() {
+            true => Self::clone(self),
+            false => Self::with_empty_log(self.tree.clone(), Start::after(self.clone()), self.settings),
+        }
+    }
+
+    fn with_empty_log(tree: Tree, start: Start, settings: Settings) -> Self {
         Self {
             settings,
-            tree: start.tree.clone(),
+            tree,
             open_counts: BTreeMap::new(),
             start: Arc::new(start),
             log: Vec::new(),
@@ -98,7 +111,7 @@ impl Disk {
         for &inode in self.open_counts.keys() {
             tree.free_if_unlinked(inode);
         }
-        self.start = Arc::new(Snapshot::durable(tree, self.position()));
+        self.start = Arc::new(Snapshot::durable(tree, self.position()).into());
         self.log = Vec::new();
         self.log_bytes = 0;
     }
@@ -127,7 +140,7 @@ impl Disk {
 
     /// Walks the log from its start.
     pub fn replay(&self) -> Replay<'_> {
-        Replay::new(Snapshot::clone(&self.start), &self.log, self.settings)
+        Replay::new(self.start.snapshot(), &self.log, self.settings)
     }
 
     /// What a power loss may leave now. This replays the log: to ask at many positions, keep a [`Replay`].
@@ -158,7 +171,7 @@ impl Disk {
     /// Moves the older half of the log into `start`, which forgets those positions and nothing else.
     #[cold]
     fn fold_log(&mut self) {
-        let start = Arc::make_mut(&mut self.start);
+        let mut start = self.start.snapshot();
         let mut folded = 0;
         while self.log_bytes > self.settings.history_limit / 2 {
             let effect = &self.log[folded];
@@ -166,6 +179,7 @@ impl Disk {
             self.log_bytes -= effect.footprint();
             folded += 1;
         }
+        self.start = Arc::new(start.into());
         self.log.drain(..folded);
     }
 
