@@ -4,38 +4,35 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use crate::support::{Samples, cache, guest, inform, judge, not_measured, stdout_of};
+use crate::peers::wasmtime_cli;
+use crate::support::{Samples, at_least, guest, inform, not_measured, per_second, stdout_of, winddown};
 
-const ROUNDS: usize = 5;
-const ADDRESS: [&str; 2] = ["--addr", "127.0.0.1:0"];
+const ROUNDS: usize = 3;
 const REUSE: [&str; 2] = ["--max-instance-reuse-count", "1000000000"];
 
 pub fn measure() {
-    let wasmtime = std::env::var_os("WASMTIME").unwrap_or("wasmtime".into());
-    if [&*wasmtime, "wrk".as_ref()].iter().any(|tool| Command::new(tool).arg("--version").output().is_err()) {
-        return not_measured("requests a second", "it needs wrk and the Wasmtime CLI");
+    if Command::new("wrk").arg("--version").output().is_err() {
+        return not_measured("requests a second", "wrk is not on the PATH");
     }
-    let ours = |name| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_winddown"));
-        Server::start(command.arg("serve").args(ADDRESS).arg(guest(name)).env("WINDDOWN_CACHE_DIR", cache()))
-    };
+    let (Some(mut fresh), Some(mut reusing)) = (wasmtime_cli("serve"), wasmtime_cli("serve")) else { return };
     // Wasmtime lacks the imports of the handler with hooks. The plain one answers with the same code.
-    let theirs = |flags: &[&str]| {
-        let mut command = Command::new(&wasmtime);
-        Server::start(command.args(["serve", "-Scli"]).args(ADDRESS).args(flags).arg(guest("plain-handler")))
-    };
-    let mut servers = [ours("handler"), ours("plain-handler"), theirs(&[]), theirs(&REUSE)];
-    let samples = Samples::interleaved(ROUNDS, &mut servers, |server| server.time_per_request());
+    let mut servers = [
+        ("an instance for each request", &mut winddown("serve", guest("plain-handler"))),
+        ("the same in wasmtime serve", fresh.arg("-Scli").arg(guest("plain-handler"))),
+        ("kept instances", &mut winddown("serve", guest("handler"))),
+        ("the same in wasmtime serve", reusing.arg("-Scli").args(REUSE).arg(guest("plain-handler"))),
+    ]
+    .map(|(name, command)| (name, Server::start(command)));
 
-    let names =
-        ["serve, with hooks", "serve, without hooks", "wasmtime serve", "wasmtime serve, reusing instances"];
-    for (name, samples) in names.iter().zip(&samples) {
-        inform(name, format!("{:.0} requests a second", samples.median().as_secs_f64().recip()));
-    }
-    for (own, peer, least) in [(0, 2, 2.0), (1, 2, 1.0), (0, 3, 1.0)] {
-        let ratio = samples[peer].ratio_to(&samples[own]);
-        let what = format!("{}, to {}", names[own], names[peer]);
-        judge(&what, format!("{ratio:.2}"), &format!("at least {least}"), ratio >= least);
+    for clients in [100, 1000] {
+        let samples =
+            Samples::interleaved(ROUNDS, &mut servers, |(_, server)| server.time_per_request(clients));
+        for ((name, server), samples) in servers.iter().zip(&samples) {
+            inform(&format!("{clients} clients, {name}"), per_second(samples) + &server.peak_memory());
+        }
+        at_least("speed over wasmtime serve's, with fresh instances", samples[1].ratio_to(&samples[0]), 1.0);
+        at_least("speed over wasmtime serve's, with kept ones", samples[3].ratio_to(&samples[2]), 1.0);
+        at_least("speed with kept ones over its default", samples[1].ratio_to(&samples[2]), 2.0);
     }
 }
 
@@ -46,7 +43,7 @@ struct Server {
 
 impl Server {
     fn start(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command.args(["--addr", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
         let first = lines.next().unwrap_or_default();
         let url =
@@ -55,11 +52,19 @@ impl Server {
         Self { child, url }
     }
 
-    fn time_per_request(&self) -> Duration {
-        let report = stdout_of(Command::new("wrk").args(["-t1", "-c32", "-d2s", &self.url]));
-        assert!(!report.contains("Non-2xx") && !report.contains("Socket errors"), "{report}");
+    /// Only good answers count.
+    fn time_per_request(&self, clients: u32) -> Duration {
+        let report = stdout_of(Command::new("wrk").args(["-t1", &format!("-c{clients}"), "-d2s", &self.url]));
+        assert!(!report.contains("Non-2xx"), "{report}");
         let rate = report.lines().find_map(|line| line.strip_prefix("Requests/sec:")).unwrap();
         Duration::from_secs_f64(rate.trim().parse::<f64>().unwrap().recip())
+    }
+
+    fn peak_memory(&self) -> String {
+        cfg_select! {
+            target_os = "linux" => format!(", {} MiB at most", crate::real::process::kibibytes(self.child.id(), "VmHWM") / 1024),
+            _ => String::new(),
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use std::thread;
 use std::time::Duration;
 
+use winddown::Signal;
 use winddown::real::{Run, Running};
 use winddown::record::{Cause, Kind};
 use winddown::scenario::{Grace, Guest, Net, Restart, Span};
-use winddown::{Loader, Signal};
 
 use crate::support::{self, Samples, judge};
 
@@ -19,7 +19,7 @@ pub const BETWEEN_WAKES: Duration = Duration::from_millis(2);
 fn start(script: &str, settings: Guest) -> Running {
     let args = script.split(' ').map(String::from).collect();
     let guest = Guest { path: support::guest("probe"), args, ..settings };
-    let run = Run::new(&guest.into(), &Loader::default().cache(support::cache()));
+    let run = Run::new(&guest.into(), &support::loader());
     run.and_then(Run::start).expect("the probe starts")
 }
 

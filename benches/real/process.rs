@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::latency::{BETWEEN_WAKES, WAKES, judge_wakes};
-use crate::support::{guest, judge, winddown_run};
+use super::latency::{BETWEEN_WAKES, WAKES, judge_wakes};
+use crate::support::{guest, judge, winddown};
 
 const SETTLING: Duration = Duration::from_millis(500);
 const WATCHED: Duration = Duration::from_secs(3);
@@ -22,7 +22,7 @@ struct Waiting {
 
 impl Waiting {
     fn start(step: &str) -> Self {
-        let mut command = winddown_run(&guest("probe"));
+        let mut command = winddown("run", guest("probe"));
         command.args(["--allow-net", "loopback", "listen=USR1", "say=waiting", step]);
         let mut child =
             command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("winddown starts");
@@ -82,4 +82,12 @@ pub fn idle() {
             used.is_zero(),
         );
     }
+}
+
+/// A size from a process's `status` file, such as `VmRSS`.
+pub fn kibibytes(process: u32, field: &str) -> usize {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).expect("/proc is mounted");
+    let size =
+        status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"));
+    size.and_then(|size| size.trim().parse().ok()).expect("the field is a size")
 }

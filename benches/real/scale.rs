@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use winddown::Loader;
 use winddown::record::{Cause, Event, Kind, Reader};
 use winddown::scenario::Scenario;
 use winddown::sim::{Plan, Simulator};
 
-use crate::support::{Samples, cache, guest, inform, judge, winddown_run};
+use super::process::kibibytes;
+use crate::support::{Samples, guest, inform, judge, loader, winddown};
 
 const MANY: usize = 1000;
 const GRACE: Duration = Duration::from_secs(2);
@@ -44,7 +44,7 @@ impl Crowd {
     }
 
     fn command(&self) -> Command {
-        let mut command = winddown_run(&self.file("run.toml"));
+        let mut command = winddown("run", self.file("run.toml"));
         command.arg("--record").arg(self.file("record")).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
@@ -78,7 +78,7 @@ pub fn measure() {
     });
     growth("simulated", |crowd| {
         let scenario = Scenario::load(crowd.file("run.toml")).expect("the scenario is valid");
-        let simulator = Simulator::new(&scenario, &Loader::default().cache(cache())).expect("it loads");
+        let simulator = Simulator::new(&scenario, &loader()).expect("it loads");
         let plan = Plan::default().send("TERM@ready".parse().expect("it is a trigger"));
         move || {
             let began = Instant::now();
@@ -90,13 +90,9 @@ pub fn measure() {
 
 /// Resident pages and page tables. The guests' own memories are counted too, so this is an upper bound.
 fn memory() {
-    let kibibytes = |child: &Child| -> usize {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).expect("/proc is mounted");
-        let lines = status.lines().filter(|line| line.starts_with("VmRSS:") || line.starts_with("VmPTE:"));
-        lines.filter_map(|line| line.split_whitespace().nth(1)?.parse::<usize>().ok()).sum()
-    };
+    let size = |child: &Child| kibibytes(child.id(), "VmRSS") + kibibytes(child.id(), "VmPTE");
     // The first run may have to compile the guest.
-    let [_, one, many] = [1, 1, MANY].map(|size| Crowd::new(size, 0).inspect_and_stop(kibibytes));
+    let [_, one, many] = [1, 1, MANY].map(|guests| Crowd::new(guests, 0).inspect_and_stop(size));
     let each = (many - one) / (MANY - 1);
     judge(
         &format!("memory of each of {MANY} idle guests"),

@@ -1,88 +1,82 @@
-//! Start-up and I/O, side by side with hosts that track nothing.
+//! Start-up and work, side by side with hosts that track nothing.
 
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::process::Command;
+use std::time::Duration;
 
-use crate::stock;
-use crate::support::{Samples, guest, inform, judge, not_measured, stdout_of, winddown_run};
-
-const STARTS: usize = 300;
-const WORK_ROUNDS: usize = 61;
-const NO_CLI: &str = "there is no Wasmtime 48 CLI; put it on the PATH or name it in WASMTIME";
-
-/// `wasmtime run`, and its version.
-fn wasmtime_cli() -> Option<(Command, String)> {
-    let program = env::var_os("WASMTIME").unwrap_or("wasmtime".into());
-    let version = String::from_utf8(Command::new(&program).arg("--version").output().ok()?.stdout).ok()?;
-    let version = version.split_whitespace().nth(1).filter(|version| version.starts_with("48."))?;
-    let mut command = Command::new(program);
-    command.args(["run", "-Ccache=y"]).stdin(Stdio::null());
-    Some((command, format!("Wasmtime {version}")))
-}
+use crate::peers::{untracked, wasmtime_cli};
+use crate::support::{
+    Samples, at_least, at_most, drain, foreign_guest, guest, inform, memory_folder, stdout_of, time, winddown,
+};
 
 /// From spawning the process to its exit, with the guest in each host's compile cache.
 pub fn start() {
-    let folder = tempfile::tempdir().expect("a temporary folder");
+    let folder = memory_folder();
     let module = folder.path().join("module.wasm");
     fs::write(&module, wat::parse_file(guest("steps.wat")).expect("it parses")).expect("it is written");
+    fs::write(folder.path().join("in"), "text").expect("it is written");
 
-    for (kind, guest, imports) in [("component", guest("plain"), "-Shttp"), ("module", module, "-Scli")] {
-        let what = format!("start of a cached {kind}");
-        let Some((mut cli, name)) = wasmtime_cli() else { return not_measured("start-up", NO_CLI) };
-        cli.arg(imports).arg(&guest);
-        let times = Samples::interleaved(STARTS, &mut [winddown_run(&guest), cli], |command| {
-            let began = Instant::now();
-            stdout_of(command);
-            began.elapsed()
-        });
-        let (ours, theirs, ratio) = (times[0].median(), times[1].median(), times[0].ratio_to(&times[1]));
-        judge(
-            &what,
-            format!("{ours:.2?} against {theirs:.2?} for {name}, {ratio:.2}x"),
-            "no slower",
-            ratio <= 1.0,
-        );
-    }
+    let start = |what: &str, rounds, guest: Option<&Path>, args| {
+        let speed = guest.and_then(|guest| race(what, rounds, &[], guest, args, folder.path()));
+        speed.inspect(|speed| at_least("speed over the CLI's", *speed, 1.0));
+    };
+    start("a small component", 300, Some(&guest("plain")), "");
+    start("a small module", 300, Some(&module), "");
+    start("a Go module", 30, foreign_guest("go").as_deref(), "/in /out");
+    start("a Python component", 30, foreign_guest("python").as_deref(), "/in /out");
 }
 
-pub fn tracking() {
-    let folder = tempfile::tempdir().expect("a temporary folder");
-    compare("1,000 saves and loads of a 4 KiB file", "saves=1000", folder.path());
-    compare("200 connections with one request each", "connections=200", folder.path());
-    compare("2,000 requests on one connection", "requests=2000", folder.path());
+/// Whole processes, with standard output going through a pipe.
+pub fn work() {
+    let folder = memory_folder();
+    let work = |what: &str, guest: Option<&Path>, args| {
+        let speed = guest.and_then(|guest| race(what, 9, &["-Wtimeout=3600s"], guest, args, folder.path()));
+        speed.inspect(|speed| at_least("speed over the CLI's with its timeout", *speed, 0.95));
+    };
+    let plain = guest("plain");
+    work("computing", Some(&plain), "compute=500000000");
+    work("1 GiB of output", Some(&plain), "output=1024");
+    work("200,000 lines of output", Some(&plain), "lines=200000");
+    work("writing and reading a 256 MiB file", Some(&plain), "large-file=256");
+    work("10,000 saves and loads of a 4 KiB file", Some(&plain), "saves=10000");
+    work("1,000 SQLite transactions", foreign_guest("bank").as_deref(), "/db 1000 no-lock DELETE FULL");
+    fs::write(folder.path().join("in"), "text ".repeat(4 << 20)).expect("it is written");
+    work("Go on 20 MiB of text", foreign_guest("go").as_deref(), "/in /out");
+    work("Python on 20 MiB of text", foreign_guest("python").as_deref(), "/in /out");
+}
+
+/// Our speed over that of the Wasmtime CLI with `flags`.
+fn race(what: &str, rounds: usize, flags: &[&str], guest: &Path, args: &str, root: &Path) -> Option<f64> {
+    let (grant, args) = (format!("--dir={}::/", root.display()), args.split_whitespace());
+    let (mut ours, mut cli) = (winddown("run", guest), wasmtime_cli("run")?);
+    ours.arg(&grant).args(args.clone());
+    let is_component = wasmparser::Parser::is_component(&fs::read(guest).expect("the guest is there"));
+    cli.args(flags).args(is_component.then_some("-Shttp")).arg(&grant).arg(guest).args(args);
+    let times = Samples::interleaved(rounds, &mut [ours, cli], |command| time(1, || drain(command)));
+    inform(what, format!("{:.2?}, and {:.2?} in the CLI", times[0].median(), times[1].median()));
+    Some(times[1].ratio_to(&times[0]))
 }
 
 /// The guest times the step itself, which leaves start-up out.
-fn compare(work: &str, step: &str, folder: &Path) {
-    let (guest, grant) = (guest("plain"), format!("--dir={}::/", folder.display()));
-    let mut ours = winddown_run(&guest);
-    ours.args([&grant, "--allow-net=loopback"]);
-    let mut hosts = vec![ours, stock::command(&guest, folder)];
-    let cli = wasmtime_cli().map(|(mut cli, name)| {
-        cli.args([&grant, "-Shttp,tcp,inherit-network", "-Wtimeout=3600s"]).arg(&guest);
-        hosts.push(cli);
-        name
-    });
-    for host in &mut hosts {
-        host.args(["clock", step, "clock"]);
+pub fn tracking() {
+    let (folder, guest) = (tempfile::tempdir().expect("a temporary folder"), guest("plain"));
+    for (work, step) in [
+        ("1,000 saves and loads of a 4 KiB file", "saves=1000"),
+        ("200 connections with one request each", "connections=200"),
+        ("2,000 requests on one connection", "requests=2000"),
+    ] {
+        let mut hosts = [winddown("run", &guest), untracked::command(&guest, folder.path())];
+        hosts[0].args([&format!("--dir={}::/", folder.path().display()), "--allow-net=loopback"]);
+        hosts.iter_mut().for_each(|host| _ = host.args(["clock", step, "clock"]));
+        let times = Samples::interleaved(61, &mut hosts, between_clocks);
+        inform(work, format!("{:.1?}, and {:.1?} untracked", times[0].median(), times[1].median()));
+        at_most("time over the untracked", times[0].ratio_to(&times[1]), 1.05);
     }
+}
 
-    let times = Samples::interleaved(WORK_ROUNDS, &mut hosts, |host| {
-        let clocks: Vec<u64> =
-            stdout_of(host).lines().map(|line| line.parse().expect("a clock reading")).collect();
-        Duration::from_nanos(clocks[1] - clocks[0])
-    });
-    let cost = (times[0].ratio_to(&times[1]) - 1.0) * 100.0;
-    let figure =
-        format!("{:.1?} against {:.1?} untracked, {cost:+.1}%", times[0].median(), times[1].median());
-    judge(&format!("tracking, {work}"), figure, "under 5%", cost < 5.0);
-    match cli {
-        Some(name) => inform(
-            &format!("the same under {name} with a timeout"),
-            format!("{:.1?}; winddown takes {:.2}x that", times[2].median(), times[0].ratio_to(&times[2])),
-        ),
-        None => not_measured("the same under the Wasmtime CLI", NO_CLI),
-    }
+fn between_clocks(host: &mut Command) -> Duration {
+    let clocks: Vec<u64> =
+        stdout_of(host).lines().map(|line| line.parse().expect("a clock reading")).collect();
+    Duration::from_nanos(clocks[1] - clocks[0])
 }

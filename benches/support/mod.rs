@@ -1,9 +1,15 @@
-//! What the benchmarks share: finding guests, taking samples, and printing figures against targets.
+//! What the benchmarks share: finding guests, running commands, and printing figures against targets.
+
+mod samples;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+
+use tempfile::TempDir;
+use winddown::Loader;
+
+pub use self::samples::{Samples, per_second, time};
 
 /// A prebuilt guest, or with `.wat` a hand-written one.
 pub fn guest(name: &str) -> PathBuf {
@@ -14,15 +20,53 @@ pub fn guest(name: &str) -> PathBuf {
     }
 }
 
-/// A compile cache that leaves the user's own alone.
-pub fn cache() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench-cache")
+/// A guest in another language, which `benches/run.sh` builds.
+pub fn foreign_guest(name: &str) -> Option<PathBuf> {
+    let path =
+        std::env::var_os("FOREIGN_GUESTS").map(|folder| Path::new(&folder).join(format!("{name}.wasm")));
+    if path.is_none() {
+        not_measured(name, "FOREIGN_GUESTS is not set");
+    }
+    path
 }
 
-/// `winddown run GUEST`.
-pub fn winddown_run(guest: &Path) -> Command {
+pub fn build_folder() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
+/// A compile cache that leaves the user's own alone.
+pub fn cache() -> PathBuf {
+    build_folder().join("bench-cache")
+}
+
+pub fn loader() -> Loader {
+    Loader::default().cache(cache())
+}
+
+/// A disk's own speed would hide that of the hosts, so real folders are in memory where possible.
+pub fn memory_folder() -> TempDir {
+    let memory = Path::new("/dev/shm");
+    if memory.is_dir() { tempfile::tempdir_in(memory) } else { tempfile::tempdir() }
+        .expect("a temporary folder")
+}
+
+/// Random bytes in files of 25 kB, fifty to a folder.
+pub fn fill_folder(folder: &Path, megabytes: usize) {
+    use rand_core::Rng;
+    let (mut random, mut bytes) = (rand_pcg::Pcg64Mcg::new(1), vec![0; 25_000]);
+    for number in 0..megabytes * 40 {
+        let folder = folder.join((number / 50).to_string());
+        random.fill_bytes(&mut bytes);
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::write(folder.join(number.to_string()), &bytes))
+            .expect("the folder is writable");
+    }
+}
+
+/// `winddown SUBCOMMAND SUBJECT`.
+pub fn winddown(subcommand: &str, subject: impl AsRef<Path>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_winddown"));
-    command.arg("run").arg(guest).env("WINDDOWN_CACHE_DIR", cache()).stdin(Stdio::null());
+    command.arg(subcommand).arg(subject.as_ref()).env("WINDDOWN_CACHE_DIR", cache()).stdin(Stdio::null());
     command
 }
 
@@ -33,69 +77,25 @@ pub fn stdout_of(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into()
 }
 
-/// Whether the command line names this part of the benchmark, or names none.
-pub fn is_selected(part: &str) -> bool {
-    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    named.is_empty() || named.iter().any(|name| name == part)
-}
-
-/// Measurements, in the order in which they were taken.
-#[derive(Clone, Default)]
-pub struct Samples(Vec<Duration>);
-
-impl FromIterator<Duration> for Samples {
-    fn from_iter<I: IntoIterator<Item = Duration>>(samples: I) -> Self {
-        Self(samples.into_iter().collect())
-    }
-}
-
-impl Samples {
-    /// Measures each contender once a round, so that a change in the machine's load reaches them all.
-    /// They take turns to go first, and a first round that warms caches is not counted.
-    pub fn interleaved<T>(
-        rounds: usize,
-        contenders: &mut [T],
-        measure: impl Fn(&mut T) -> Duration,
-    ) -> Vec<Self> {
-        let mut samples = vec![Self::default(); contenders.len()];
-        for round in 0..=rounds {
-            for turn in 0..contenders.len() {
-                let contender = (round + turn) % contenders.len();
-                let sample = measure(&mut contenders[contender]);
-                samples[contender].0.extend((round > 0).then_some(sample));
-            }
-        }
-        samples
-    }
-
-    pub fn percentile(&self, percent: usize) -> Duration {
-        percentile(self.0.clone(), percent)
-    }
-
-    pub fn median(&self) -> Duration {
-        self.percentile(50)
-    }
-
-    /// The median of each round's ratio of this to `base`.
-    pub fn ratio_to(&self, base: &Self) -> f64 {
-        percentile(self.0.iter().zip(&base.0).map(|(own, base)| own.div_duration_f64(*base)).collect(), 50)
-    }
-
-    pub fn summary(&self) -> String {
-        let [median, p99, most] = [50, 99, 100].map(|percent| self.percentile(percent));
-        format!("median {median:.1?}, p99 {p99:.1?}, max {most:.1?}, n={}", self.0.len())
-    }
-}
-
-/// By nearest rank.
-fn percentile<T: Copy + PartialOrd>(mut values: Vec<T>, percent: usize) -> T {
-    values.sort_by(|a, b| a.partial_cmp(b).expect("samples are numbers"));
-    values[(values.len() * percent).div_ceil(100).saturating_sub(1)]
+/// Runs a command that must succeed, with its standard output going through a pipe to nowhere.
+pub fn drain(command: &mut Command) {
+    let mut child = command.stdout(Stdio::piped()).spawn().expect("the command starts");
+    let mut output = std::io::BufReader::with_capacity(1 << 20, child.stdout.take().expect("it is piped"));
+    std::io::copy(&mut output, &mut std::io::sink()).expect("the pipe is readable");
+    assert!(child.wait().is_ok_and(|status| status.success()), "{command:?} failed");
 }
 
 /// Prints a figure that has a target.
 pub fn judge(what: &str, figure: impl Display, target: &str, met: bool) {
     println!("{:<8}{what}: {figure} (target: {target})", if met { "met" } else { "MISSED" });
+}
+
+pub fn at_least(what: &str, ratio: f64, target: f64) {
+    judge(what, format!("{ratio:.2}"), &format!("at least {target}"), ratio >= target);
+}
+
+pub fn at_most(what: &str, ratio: f64, target: f64) {
+    judge(what, format!("{ratio:.2}"), &format!("at most {target}"), ratio <= target);
 }
 
 /// Prints a figure that is only for information.

@@ -4,28 +4,19 @@ use std::path::Path;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use wasmtime::component::{Component, Linker, ResourceTable};
+use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, Store, ensure};
 use wasmtime_wasi::p2::bindings::CommandPre;
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, WasiCtx};
 
-struct State {
-    wasi: WasiCtx,
-    table: ResourceTable,
-}
+use super::State;
 
-impl WasiView for State {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
-    }
-}
-
-pub struct Stock {
+pub struct Pooled {
     guest: CommandPre<State>,
     runtime: tokio::runtime::Runtime,
 }
 
-impl Stock {
+impl Pooled {
     pub fn new(guest: &Path) -> Result<Self> {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_memories(4).total_tables(8).total_stacks(2).total_gc_heaps(1);
@@ -60,7 +51,7 @@ impl Stock {
     }
 
     async fn run(&self, wasi: WasiCtx) -> Result<()> {
-        let mut store = Store::new(self.guest.engine(), State { wasi, table: ResourceTable::new() });
+        let mut store = Store::new(self.guest.engine(), State::from(wasi));
         store.set_fuel(u64::MAX)?;
         let command = self.guest.instantiate_async(&mut store).await?;
         ensure!(command.wasi_cli_run().call_run(&mut store).await?.is_ok(), "the guest failed");

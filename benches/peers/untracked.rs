@@ -7,32 +7,17 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use wasmtime::component::{Component, Linker, ResourceTable};
+use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Engine, Result, Store, UpdateDeadline, ensure};
 use wasmtime_wasi::p2::bindings::Command as Guest;
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
-use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
+use wasmtime_wasi::{FsPerms, WasiCtx};
+
+use super::State;
+use crate::support::build_folder;
 
 const FLAG: &str = "--stock-embedding";
 /// As in winddown, where it lets a guest be killed.
 const TICK: Duration = Duration::from_millis(2);
-
-struct State {
-    wasi: WasiCtx,
-    table: ResourceTable,
-}
-
-impl WasiView for State {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
-    }
-}
-
-impl WasiHttpView for State {
-    fn http(&mut self) -> WasiHttpCtxView<'_> {
-        unreachable!("the guest imports wasi:http, but the measured steps do not call it")
-    }
-}
 
 fn engine() -> Result<Engine> {
     Engine::new(Config::new().concurrency_support(false).epoch_interruption(true))
@@ -40,7 +25,7 @@ fn engine() -> Result<Engine> {
 
 /// Runs the component `guest` with `folder` as its root. Further arguments go to the guest.
 pub fn command(guest: &Path, folder: &Path) -> Command {
-    let compiled = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stock.compiled");
+    let compiled = build_folder().join("stock.compiled");
     let compile =
         || -> Result<()> { Ok(fs::write(&compiled, engine()?.precompile_component(&fs::read(guest)?)?)?) };
     compile().expect("the guest compiles");
@@ -67,8 +52,7 @@ pub fn run() -> Result<()> {
     let mut wasi = WasiCtx::builder();
     wasi.args(guest_arguments).inherit_stdio().inherit_network().allow_tcp(true);
     wasi.allow_blocking_current_thread(true).preopened_dir(folder, "/", FsPerms::ReadWrite)?;
-    wasi.allow_blocking_current_thread(false);
-    let mut store = Store::new(&engine, State { wasi: wasi.build(), table: ResourceTable::new() });
+    let mut store = Store::new(&engine, State::from(wasi.build()));
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
     thread::spawn(move || {

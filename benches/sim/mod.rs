@@ -1,0 +1,6 @@
+//! The simulator and the fuzzer, through the library.
+
+pub mod campaign;
+pub mod execution;
+pub mod reset;
+mod workload;
