@@ -45,7 +45,7 @@ pub enum Error {
     },
     /// A folder cannot be copied onto the simulated disk.
     #[error(transparent)]
-    Import(#[from] crate::sim::disk::FolderError),
+    Import(#[from] crate::sim::FolderError),
     /// A scripted client or server cannot run on the real network.
     #[error(transparent)]
     Peer(#[from] crate::real::PeerError),

@@ -27,7 +27,9 @@ compile_error!(
      `default-features = false`"
 );
 
+// Public only so that the binary can reach it.
 #[cfg(all(feature = "cli", unix))]
+#[doc(hidden)]
 pub mod course;
 mod error;
 pub mod fuzz;

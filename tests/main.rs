@@ -5,7 +5,6 @@ mod bugs;
 mod cache;
 mod conformance;
 mod demo;
-mod disk;
 mod exits;
 mod explain;
 mod fuzz;

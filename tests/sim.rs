@@ -12,7 +12,7 @@ use std::time::Duration;
 use winddown::Loader;
 use winddown::record::{Ending, Event, Kind, Stream};
 use winddown::scenario::{Dir, Guest, Scenario};
-use winddown::sim::disk::Disk;
+use winddown::sim::Disk;
 use winddown::sim::{Execution, Plan, Simulator};
 
 use crate::support::{cache, guest};
@@ -44,9 +44,9 @@ fn play(simulator: &Simulator, triggers: &str) -> Played {
     Played::new(simulator, &plan)
 }
 
-/// A file in the first granted folder.
+/// A file in `data`.
 fn read(simulator: &Simulator, disk: &Disk, path: &str) -> Option<Vec<u8>> {
-    disk.read_file(simulator.folders()[0].root, path).ok()
+    simulator.read_file(disk, &format!("data/{path}"))
 }
 
 struct Played {

@@ -112,7 +112,7 @@ impl Default for Shard {
 
 impl Shard {
     /// Whether it is the only part.
-    pub fn is_whole(self) -> bool {
+    pub(crate) fn is_whole(self) -> bool {
         self.count == 1
     }
 

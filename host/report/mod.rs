@@ -11,6 +11,7 @@ mod timeline;
 mod why;
 pub(crate) mod words;
 
+#[doc(hidden)]
 pub use self::html::PAGE_START;
 pub use self::terminal::Terminal;
 pub use self::timeline::Timeline;

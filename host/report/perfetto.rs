@@ -9,6 +9,7 @@ use super::timeline::{Fate, Group, Lane, Timeline};
 
 impl Timeline {
     /// What every trace begins with.
+    #[doc(hidden)]
     pub const PERFETTO_START: &str = r#"{"otherData":{"generator":"winddown"},"traceEvents":["#;
 
     /// Writes a trace with a process for each lane and a thread for each of its rows.

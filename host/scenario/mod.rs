@@ -25,7 +25,9 @@ pub use self::invoke::Invocation;
 pub use self::policy::Policy;
 pub(crate) use self::policy::Rules;
 pub use self::send::{Fault, IoError, Stimulus, Trigger, When};
-pub use self::text::{InvalidSetting, Size, Span, count};
+#[doc(hidden)]
+pub use self::text::count;
+pub use self::text::{InvalidSetting, Size, Span};
 use self::text::{invalid, keywords, suggest};
 
 /// The guests of a run and what happens to them.

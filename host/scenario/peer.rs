@@ -152,12 +152,12 @@ macro_rules! dialogue {
 
 impl Client {
     /// What reports call the client at this index of its scenario.
-    pub fn name(&self, index: usize) -> String {
+    pub(crate) fn name(&self, index: usize) -> String {
         self.name.clone().unwrap_or_else(|| format!("client-{}", index + 1))
     }
 
     /// Checks that the settings agree with each other and keep to the limits.
-    pub fn validate(&self) -> Result<(), InvalidSetting> {
+    pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
         self.dialogue().validate()?;
         if self.http.is_none() && self.raw.is_none() && self.stall_after != Some(Size(0)) {
             invalid!(
@@ -207,12 +207,12 @@ impl Client {
 
 impl Server {
     /// What reports call the server at this index of its scenario.
-    pub fn name(&self, index: usize) -> String {
+    pub(crate) fn name(&self, index: usize) -> String {
         self.name.clone().unwrap_or_else(|| format!("server-{}", index + 1))
     }
 
     /// Checks that the settings agree with each other and keep to the limits.
-    pub fn validate(&self) -> Result<(), InvalidSetting> {
+    pub(crate) fn validate(&self) -> Result<(), InvalidSetting> {
         self.dialogue().validate()?;
         match self.http {
             Some(..200 | 600..) => invalid!("`http` must be a status from 200 to 599"),

@@ -12,15 +12,12 @@ use crate::lifecycle::GuestId;
 use crate::scenario::{Dir, Scenario};
 
 /// A host folder's copy on the simulated disk.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Folder {
-    /// Where it was copied from.
-    pub host: PathBuf,
+#[derive(Clone)]
+struct Folder {
+    host: PathBuf,
     /// The host folder's own name, with a number added if another has it too.
-    pub name: String,
-    /// Its directory on the disk.
-    pub root: InodeId,
+    name: String,
+    root: InodeId,
 }
 
 /// A folder as one guest sees it.
@@ -42,7 +39,7 @@ impl Grant {
 #[derive(Clone)]
 pub(crate) struct Seeded {
     pub(crate) disk: Disk,
-    pub(super) folders: Vec<Folder>,
+    folders: Vec<Folder>,
     /// Those of each guest.
     pub(super) grants: Vec<Vec<Grant>>,
 }

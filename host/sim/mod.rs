@@ -20,7 +20,7 @@
 
 mod advice;
 mod closing;
-pub mod disk;
+pub(crate) mod disk;
 pub(crate) mod engine;
 pub(crate) mod folders;
 mod machine;
@@ -39,8 +39,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 pub(crate) use self::closing::Closing;
-use self::disk::{Disk, FolderError};
-pub use self::folders::Folder;
+pub use self::disk::{Disk, Fingerprint, FolderError};
 use self::folders::{Grant, Seeded};
 use self::scheduler::Scheduler;
 use self::trace::Trace;
@@ -102,7 +101,7 @@ impl Plan {
 pub struct Execution {
     /// How it ended.
     pub outcome: Outcome,
-    /// The disk at the end, with the log of what was done to it since any power loss.
+    /// The disk at the end.
     pub disk: Disk,
     /// How many host calls its guests made.
     pub calls: u64,
@@ -246,12 +245,13 @@ impl Simulator {
         &self.seeded
     }
 
-    /// The granted folders, and where each is on an execution's disk.
-    pub fn folders(&self) -> &[Folder] {
-        &self.seeded.folders
+    /// What a file on `disk` holds, by the path of the first guest that has it in a granted folder.
+    pub fn read_file(&self, disk: &Disk, path: &str) -> Option<Vec<u8>> {
+        let (root, relative) = (0..self.guests.len()).find_map(|guest| self.seeded.locate(guest, path))?;
+        disk.read_file(root, relative).ok()
     }
 
-    /// Copies each granted folder of `disk` into a new or empty real folder, under its [name](Folder::name).
+    /// Copies each granted folder of `disk` into a new or empty real folder, under the name that it has on the host.
     pub fn export(&self, disk: &Disk, destination: &Path) -> Result<(), FolderError> {
         self.seeded.export(disk, destination)
     }

@@ -74,7 +74,7 @@ fn a_finding_has_the_fewest_faults_and_the_earliest() {
     let tears = |call: &u64| {
         let plan = Plan::default().send(format!("KILL@call:{call}").parse().unwrap());
         let disk = simulator.execute(&plan, |_| {}).unwrap().disk;
-        disk.read_file(simulator.folders()[0].root, "a").unwrap().is_empty()
+        simulator.read_file(&disk, "/data/a").unwrap().is_empty()
     };
     assert_eq!((1..100).find(tears), Some(call));
 }

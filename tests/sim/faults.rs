@@ -92,10 +92,10 @@ fn a_full_disk_takes_the_start_of_a_write() {
 fn after_a_failed_sync_the_data_is_readable_but_never_lands() {
     let simulator =
         raw_calls("open-at 0 0 f 1 3\nwrite 1 new 0\nsync 1\nsync 1\nread 1 9 0", DiskModel::Linux);
-    let failed = at_every_call(&simulator, "EIO").find(|played| answers(played)[2] == "io").unwrap();
+    let luckiest_loss = format!("POWER:{}@exit EIO", u64::MAX);
+    let failed = at_every_call(&simulator, &luckiest_loss).find(|played| answers(played)[2] == "io").unwrap();
     assert_eq!(answers(&failed)[3..], ["Ok(())", r#"Ok(("new", false))"#]);
-    let luckiest = failed.execution.disk.power_loss().state(u64::MAX);
-    assert_eq!(read(&simulator, &luckiest, "f").unwrap(), [0; 3]);
+    assert_eq!(read(&simulator, &failed.execution.disk, "f").unwrap(), [0; 3]);
 }
 
 #[test]

@@ -71,8 +71,10 @@ fn guests_share_folders_that_overlap_on_the_host() {
         guest("same", "plain await-file=data/inner/b read=data/inner/b", "data/inner/.."),
     ];
     let simulator = simulator(Scenario { guests, ..Scenario::default() });
+    let (played, exported) = (play(&simulator, ""), tempfile::tempdir().unwrap());
+    simulator.export(&played.execution.disk, exported.path()).unwrap();
     assert_eq!(
-        (play(&simulator, "").stdout().as_str(), simulator.folders().len()),
+        (played.stdout().as_str(), exported.path().read_dir().unwrap().count()),
         ("written\nwritten\n", 1)
     );
 }

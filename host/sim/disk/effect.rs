@@ -6,7 +6,7 @@ use super::{InodeId, Timestamp};
 
 /// One successful change to the disk.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Effect {
+pub(crate) struct Effect {
     /// When it was made.
     pub time: Timestamp,
     /// What was done.
@@ -15,7 +15,7 @@ pub struct Effect {
 
 /// A name in a directory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Entry {
+pub(crate) struct Entry {
     /// The directory that holds the name.
     pub directory: InodeId,
     /// One path component.
@@ -24,7 +24,7 @@ pub struct Entry {
 
 /// What an inode starts as.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum NewInode {
+pub(crate) enum NewInode {
     /// An empty file.
     File,
     /// An empty directory.
@@ -35,7 +35,7 @@ pub enum NewInode {
 
 /// What an [`Effect`] did.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub(crate) enum Change {
     /// A new inode got its first name.
     Created {
         /// The new inode.
@@ -113,7 +113,7 @@ pub enum Change {
 
 impl Change {
     /// The inode that the change is about.
-    pub fn inode(&self) -> InodeId {
+    pub(crate) fn inode(&self) -> InodeId {
         match *self {
             Self::Created { inode, .. }
             | Self::Linked { inode, .. }

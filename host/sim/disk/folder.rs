@@ -71,7 +71,7 @@ impl Disk {
     ///
     /// Symlinks inside it are copied, not followed. Every timestamp is `now`, and inodes are numbered
     /// in order of name, so the result is the same on every machine. An error leaves the disk as it was.
-    pub fn import(&mut self, folder: &Path, now: Timestamp) -> Result<InodeId, FolderError> {
+    pub(crate) fn import(&mut self, folder: &Path, now: Timestamp) -> Result<InodeId, FolderError> {
         let mut import =
             Import { disk: self.clone(), hard_links: BTreeMap::new(), buffer: vec![0; READ_BYTES], now };
         // Folding the log would work out what is durable, though all of it is about to be.
@@ -99,7 +99,7 @@ impl Disk {
     ///
     /// Each entry is made by a call that fails if its name is taken, so nothing is overwritten and no
     /// symlink is written through. Times are not copied.
-    pub fn export(&self, directory: InodeId, folder: &Path) -> Result<(), FolderError> {
+    pub(crate) fn export(&self, directory: InodeId, folder: &Path) -> Result<(), FolderError> {
         prepare_destination(folder)?;
         let mut first_paths = BTreeMap::<InodeId, PathBuf>::new();
         for (relative, id, _) in self.walk(directory) {

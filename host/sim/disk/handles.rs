@@ -19,7 +19,7 @@ impl Disk {
     /// Undoes one [`open`](Self::open). The last close frees an inode that has no name left.
     ///
     /// A root needs no opening, and closing one does it no harm.
-    pub fn close(&mut self, inode: InodeId) {
+    pub(crate) fn close(&mut self, inode: InodeId) {
         if let btree_map::Entry::Occupied(mut count) = self.open_counts.entry(inode) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
@@ -30,12 +30,12 @@ impl Disk {
     }
 
     /// An inode's attributes.
-    pub fn stat(&self, inode: InodeId) -> Result<Stat, Errno> {
+    pub(crate) fn stat(&self, inode: InodeId) -> Result<Stat, Errno> {
         self.tree.stat(inode)
     }
 
     /// A directory's entries in byte order of their names, without `.` and `..`.
-    pub fn read_dir(
+    pub(crate) fn read_dir(
         &self,
         directory: InodeId,
     ) -> Result<impl Iterator<Item = (&str, InodeId, FileKind)>, Errno> {
@@ -44,7 +44,7 @@ impl Disk {
     }
 
     /// Reads into `buffer` and returns the count, which is short only at the end of the file.
-    pub fn read_at(&self, file: InodeId, offset: u64, buffer: &mut [u8]) -> Result<usize, Errno> {
+    pub(crate) fn read_at(&self, file: InodeId, offset: u64, buffer: &mut [u8]) -> Result<usize, Errno> {
         let contents = self.tree.contents(file)?;
         check_range(offset, buffer.len())?;
         let count = count_before(contents.len(), offset, buffer.len());
@@ -53,7 +53,7 @@ impl Disk {
     }
 
     /// Writes as much of `data` as fits and returns the count. It is an error if nothing fits.
-    pub fn write_at(
+    pub(crate) fn write_at(
         &mut self,
         file: InodeId,
         offset: u64,
@@ -78,12 +78,12 @@ impl Disk {
     }
 
     /// [Writes](Self::write_at) at the end of a file.
-    pub fn append(&mut self, file: InodeId, data: &[u8], now: Timestamp) -> Result<usize, Errno> {
+    pub(crate) fn append(&mut self, file: InodeId, data: &[u8], now: Timestamp) -> Result<usize, Errno> {
         self.write_at(file, self.tree.contents(file)?.len(), data, now)
     }
 
     /// Truncates a file, or extends it with zeros.
-    pub fn set_len(&mut self, file: InodeId, new_len: u64, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn set_len(&mut self, file: InodeId, new_len: u64, now: Timestamp) -> Result<(), Errno> {
         let old_len = self.tree.contents(file)?.len();
         check_range(new_len, 0)?;
         if new_len > MAX_FILE_BYTES {
@@ -95,7 +95,7 @@ impl Disk {
     }
 
     /// Sets the times that are given, and leaves the others.
-    pub fn set_times(
+    pub(crate) fn set_times(
         &mut self,
         inode: InodeId,
         accessed: Option<Timestamp>,
@@ -111,7 +111,7 @@ impl Disk {
     }
 
     /// Lands a file's data and length, or a directory's entries. It serves for `fdatasync` too.
-    pub fn sync(&mut self, inode: InodeId, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn sync(&mut self, inode: InodeId, now: Timestamp) -> Result<(), Errno> {
         self.tree.inode(inode)?;
         self.commit(Change::Synced { inode }, now);
         Ok(())
@@ -120,7 +120,7 @@ impl Disk {
     /// Stands in for a [`sync`](Self::sync) that the caller is about to answer with an injected error.
     ///
     /// A file's unsynced data stays readable but will never land. A directory loses nothing.
-    pub fn fail_sync(&mut self, inode: InodeId, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn fail_sync(&mut self, inode: InodeId, now: Timestamp) -> Result<(), Errno> {
         self.tree.inode(inode)?;
         self.commit(Change::SyncFailed { inode }, now);
         Ok(())

@@ -16,7 +16,7 @@ impl Disk {
     }
 
     /// All the bytes of the file at a path, following symlinks.
-    pub fn read_file(&self, base: InodeId, path: &str) -> Result<Vec<u8>, Errno> {
+    pub(crate) fn read_file(&self, base: InodeId, path: &str) -> Result<Vec<u8>, Errno> {
         let file = self.tree.find(base, path, true)?;
         if self.tree.is_directory(file) {
             return Err(Errno::IsDirectory);
@@ -25,7 +25,7 @@ impl Disk {
     }
 
     /// All the bytes of a file.
-    pub fn read_all(&self, file: InodeId) -> Result<Vec<u8>, Errno> {
+    pub(crate) fn read_all(&self, file: InodeId) -> Result<Vec<u8>, Errno> {
         let contents = self.tree.contents(file)?;
         // A sparse file can be larger than memory.
         let len = usize::try_from(contents.len()).map_err(|_| Errno::FileTooLarge)?;
@@ -37,7 +37,7 @@ impl Disk {
     }
 
     /// Everything below a directory with its relative path, in order of name, parents before children.
-    pub fn walk(&self, top: InodeId) -> impl Iterator<Item = (String, InodeId, FileKind)> {
+    pub(crate) fn walk(&self, top: InodeId) -> impl Iterator<Item = (String, InodeId, FileKind)> {
         let mut path = String::new();
         // Each directory on the way down, with the length of its path.
         let mut levels = Vec::from_iter(self.read_dir(top).ok().map(|entries| (entries, 0)));

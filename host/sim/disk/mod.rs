@@ -4,22 +4,6 @@
 //! each change as an [`Effect`]. While a guest runs, nothing works out what is durable. A [`Replay`]
 //! does that afterwards, from the log, and gives the disk that a kill leaves at any position and the
 //! states that a [`PowerLoss`] may leave there.
-//!
-//! ```
-//! use winddown::sim::disk::{Disk, OpenOptions, Settings};
-//!
-//! let now = 0;
-//! let mut disk = Disk::new(Settings::default());
-//! let root = disk.add_root(now);
-//! let file = disk.open(root, "note", OpenOptions { create: true, ..OpenOptions::default() }, now)?;
-//! disk.append(file, b"hi", now)?;
-//!
-//! // Nothing was synced, so the file may be missing, empty, zeroed or whole.
-//! assert_eq!(disk.power_loss().states(100).count(), 4);
-//! disk.sync(file, now)?;
-//! assert_eq!(disk.power_loss().state(0).read_file(root, "note")?, b"hi");
-//! # Ok::<(), winddown::sim::disk::Errno>(())
-//! ```
 
 mod contents;
 mod digest;
@@ -34,6 +18,8 @@ mod replay;
 mod start;
 mod states;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod types;
 
@@ -41,13 +27,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use digest::Fingerprint;
-pub use effect::{Change, Effect, Entry, NewInode};
+pub(crate) use effect::{Change, Effect, Entry, NewInode};
 pub use folder::FolderError;
-pub use power_loss::PowerLoss;
+pub(crate) use power_loss::PowerLoss;
 pub(crate) use replay::Bookmark;
-pub use replay::Replay;
-pub use states::States;
-pub use types::{DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings, Stat, Timestamp};
+pub(crate) use replay::Replay;
+pub(crate) use types::{DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings, Stat, Timestamp};
 
 use replay::Snapshot;
 use start::Start;
@@ -56,9 +41,9 @@ use tree::Tree;
 /// Room for a short run's effects, so that its log is allocated once.
 const FIRST_LOG_CAPACITY: usize = 16;
 
-/// A file system with any number of roots, and the log of what was done to it.
+/// The simulated disk, with every granted folder on it.
 ///
-/// A clone shares every file with the original until one of them changes it.
+/// A [`Simulator`](super::Simulator) reads files from it and exports it. A clone shares every file with the original until one of them changes it.
 #[derive(Clone, Debug)]
 pub struct Disk {
     settings: Settings,
@@ -71,7 +56,7 @@ pub struct Disk {
 
 impl Disk {
     /// An empty disk, with no root yet.
-    pub fn new(settings: Settings) -> Self {
+    pub(crate) fn new(settings: Settings) -> Self {
         Self::starting_at(Snapshot::durable(Tree::default(), 0), settings)
     }
 
@@ -99,14 +84,14 @@ impl Disk {
     }
 
     /// Adds an empty root directory, and then [settles](Self::settle) the disk.
-    pub fn add_root(&mut self, now: Timestamp) -> InodeId {
+    pub(crate) fn add_root(&mut self, now: Timestamp) -> InodeId {
         let root = self.tree.add_root(now);
         self.settle();
         root
     }
 
     /// Makes all that is on the disk durable, as if it had always been there, and empties the log.
-    pub fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         let mut tree = self.tree.clone();
         for &inode in self.open_counts.keys() {
             tree.free_if_unlinked(inode);
@@ -117,34 +102,34 @@ impl Disk {
     }
 
     /// The bytes that count against [`Settings::size_limit`].
-    pub fn used_bytes(&self) -> u64 {
+    pub(crate) fn used_bytes(&self) -> u64 {
         self.tree.used_bytes()
     }
 
     /// How many effects have ever been logged. The count carries on across crashes.
-    pub fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         self.log_start() + self.log.len() as u64
     }
 
     /// The position of the first effect in [`log`](Self::log).
     ///
     /// It moves on when the log outgrows [`Settings::history_limit`].
-    pub fn log_start(&self) -> u64 {
+    pub(crate) fn log_start(&self) -> u64 {
         self.start.position
     }
 
     /// The effects from [`log_start`](Self::log_start) on, oldest first.
-    pub fn log(&self) -> &[Effect] {
+    pub(crate) fn log(&self) -> &[Effect] {
         &self.log
     }
 
     /// Walks the log from its start.
-    pub fn replay(&self) -> Replay<'_> {
+    pub(crate) fn replay(&self) -> Replay<'_> {
         Replay::new(self.start.snapshot(), &self.log, self.settings)
     }
 
     /// What a power loss may leave now. This replays the log: to ask at many positions, keep a [`Replay`].
-    pub fn power_loss(&self) -> PowerLoss {
+    pub(crate) fn power_loss(&self) -> PowerLoss {
         let mut replay = self.replay();
         replay.advance_to(self.position());
         replay.power_loss()

@@ -13,7 +13,7 @@ const MAX_HARD_LINKS: u64 = 65_000;
 
 impl Disk {
     /// Opens a file or directory, which then outlives its names until it is [closed](Self::close).
-    pub fn open(
+    pub(crate) fn open(
         &mut self,
         base: InodeId,
         path: &str,
@@ -46,7 +46,7 @@ impl Disk {
     }
 
     /// The attributes of what a path leads to.
-    pub fn stat_at(&self, base: InodeId, path: &str, follow: bool) -> Result<Stat, Errno> {
+    pub(crate) fn stat_at(&self, base: InodeId, path: &str, follow: bool) -> Result<Stat, Errno> {
         let inode = match path::sole_name(path) {
             // `wasmtime-wasi` takes a shortcut here, which overlooks a trailing slash.
             Some(name) if !follow => self.tree.at(self.tree.leaf(base, name)?)?,
@@ -56,7 +56,7 @@ impl Disk {
     }
 
     /// [Sets the times](Self::set_times) of what a path leads to.
-    pub fn set_times_at(
+    pub(crate) fn set_times_at(
         &mut self,
         base: InodeId,
         path: &str,
@@ -79,13 +79,19 @@ impl Disk {
     }
 
     /// Creates a directory.
-    pub fn create_dir(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn create_dir(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
         let entry = self.tree.vacancy(self.tree.leaf(base, path::trim_slashes(path))?)?;
         self.create(entry, NewInode::Directory, now).map(drop)
     }
 
     /// Creates a symlink at `path`. Its target need not exist, but must be relative.
-    pub fn symlink(&mut self, target: &str, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn symlink(
+        &mut self,
+        target: &str,
+        base: InodeId,
+        path: &str,
+        now: Timestamp,
+    ) -> Result<(), Errno> {
         self.tree.directory(base)?;
         path::check_relative(target)?;
         let leaf = self.tree.leaf(base, path)?;
@@ -96,7 +102,7 @@ impl Disk {
     }
 
     /// The target of a symlink. An absolute one, which only an import can bring, is withheld.
-    pub fn read_link(&self, base: InodeId, path: &str) -> Result<&str, Errno> {
+    pub(crate) fn read_link(&self, base: InodeId, path: &str) -> Result<&str, Errno> {
         let inode = self.tree.at(self.tree.leaf(base, path)?)?;
         let Body::Symlink(target) = &self.tree.inode(inode)?.body else { return Err(Errno::Invalid) };
         path::check_relative(target)?;
@@ -104,7 +110,7 @@ impl Disk {
     }
 
     /// Gives a file, or a symlink itself, another name.
-    pub fn link(
+    pub(crate) fn link(
         &mut self,
         old_base: InodeId,
         old_path: &str,
@@ -127,7 +133,7 @@ impl Disk {
     }
 
     /// Removes the name of a file or symlink.
-    pub fn unlink(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn unlink(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
         let leaf = self.tree.leaf(base, path)?;
         let inode = self.tree.at(leaf)?;
         if self.tree.is_directory(inode) {
@@ -138,7 +144,7 @@ impl Disk {
     }
 
     /// Removes an empty directory. As in `wasmtime-wasi`, a trailing slash is invalid.
-    pub fn remove_dir(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
+    pub(crate) fn remove_dir(&mut self, base: InodeId, path: &str, now: Timestamp) -> Result<(), Errno> {
         let leaf = self.tree.leaf(base, path)?;
         if leaf.is_dot() {
             return Err(Errno::Invalid);
@@ -150,7 +156,7 @@ impl Disk {
     }
 
     /// Moves a name, replacing a file or empty directory that is in the way.
-    pub fn rename(
+    pub(crate) fn rename(
         &mut self,
         old_base: InodeId,
         old_path: &str,

@@ -57,7 +57,7 @@ struct Step {
 /// - Choices below [`upper_bound`](Self::upper_bound), and below 2<sup>63</sup>, count through the outcomes.
 /// - Any other choice seeds a random outcome, in which each unsynced effect may land or not.
 #[derive(Clone, Debug)]
-pub struct PowerLoss {
+pub(crate) struct PowerLoss {
     durable: Tree,
     /// In the order that they were made.
     steps: Vec<Step>,
@@ -77,12 +77,12 @@ impl PowerLoss {
     }
 
     /// There are at most this many distinct states. It saturates at `u64::MAX`.
-    pub fn upper_bound(&self) -> u64 {
+    pub(crate) fn upper_bound(&self) -> u64 {
         self.chains.iter().fold(1, |bound, chain| bound.saturating_mul(chain.steps + 1))
     }
 
     /// The disk that a choice leaves: all durable, with nothing open and an empty log.
-    pub fn state(&self, choice: u64) -> Disk {
+    pub(crate) fn state(&self, choice: u64) -> Disk {
         let mut digits = if choice == u64::MAX {
             self.chains.iter().map(|chain| chain.steps).collect()
         } else if choice < self.upper_bound().min(FIRST_SEED) {

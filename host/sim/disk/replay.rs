@@ -42,7 +42,7 @@ impl Disk {
 ///
 /// A step costs what its effect touched, and a clone costs next to nothing.
 #[derive(Clone, Debug)]
-pub struct Replay<'a> {
+pub(crate) struct Replay<'a> {
     snapshot: Snapshot,
     remaining: &'a [Effect],
     settings: Settings,
@@ -54,7 +54,7 @@ impl<'a> Replay<'a> {
     }
 
     /// The position, as [`Disk::position`] counts it.
-    pub fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         self.snapshot.position
     }
 
@@ -63,26 +63,27 @@ impl<'a> Replay<'a> {
     }
 
     /// The effects that have not happened yet.
-    pub fn remaining(&self) -> &'a [Effect] {
+    #[cfg(test)]
+    pub(crate) fn remaining(&self) -> &'a [Effect] {
         self.remaining
     }
 
     /// Steps over the next effect and returns it, unless the log has ended.
-    pub fn advance(&mut self) -> Option<&'a Effect> {
+    pub(crate) fn advance(&mut self) -> Option<&'a Effect> {
         let effect = self.remaining.split_off_first()?;
         self.snapshot.advance(effect, &self.settings);
         Some(effect)
     }
 
     /// Steps forward to a position, or to the end of the log. It never goes back.
-    pub fn advance_to(&mut self, position: u64) {
+    pub(crate) fn advance_to(&mut self, position: u64) {
         while self.position() < position && self.advance().is_some() {}
     }
 
     /// The disk that killing every guest here leaves, with nothing open and an empty log.
     ///
     /// What was unsynced still is, so a later power loss can take it.
-    pub fn after_kill(&self) -> Disk {
+    pub(crate) fn after_kill(&self) -> Disk {
         Disk::starting_at(self.snapshot.clone(), self.settings)
     }
 
@@ -90,7 +91,7 @@ impl<'a> Replay<'a> {
     ///
     /// Within the [limits](Settings::history_limit), only a sync or a failed one rules states out. So
     /// a sweep meets every state if it asks just before each of those, and at the end.
-    pub fn power_loss(&self) -> PowerLoss {
+    pub(crate) fn power_loss(&self) -> PowerLoss {
         PowerLoss::new(&self.snapshot.storage, self.position(), self.settings)
     }
 }

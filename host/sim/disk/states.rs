@@ -10,7 +10,7 @@ impl PowerLoss {
     ///
     /// Many outcomes can leave one state, so the search gives up after trying `max_tries` of them.
     /// [`upper_bound`](Self::upper_bound) tries are enough, and far fewer often are.
-    pub fn states(&self, max_tries: u64) -> States<'_> {
+    pub(crate) fn states(&self, max_tries: u64) -> States<'_> {
         let mut wheels: Vec<_> = (0..self.chains.len()).collect();
         wheels.sort_by_key(|&chain| self.chains[chain].subject);
         States {
@@ -26,7 +26,7 @@ impl PowerLoss {
 
 /// The iterator of [`PowerLoss::states`].
 #[derive(Debug)]
-pub struct States<'a> {
+pub(crate) struct States<'a> {
     loss: &'a PowerLoss,
     /// The outcome to try next, on an odometer.
     digits: Option<Vec<u64>>,
@@ -39,7 +39,7 @@ pub struct States<'a> {
 
 impl States<'_> {
     /// Whether every state has been listed. If it is false once the iterator ends, sample the rest.
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.digits.is_none() && !self.skipped_a_state
     }
 

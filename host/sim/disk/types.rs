@@ -1,24 +1,24 @@
 //! The small values that the disk's calls take and return.
 
-pub use crate::scenario::DiskModel;
+pub(crate) use crate::scenario::DiskModel;
 
 /// Nanoseconds since the Unix epoch.
-pub type Timestamp = u64;
+pub(crate) type Timestamp = u64;
 
 /// Names a file, directory or symlink on one disk. A removed inode's number is not used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct InodeId(pub(super) u64);
+pub(crate) struct InodeId(pub(super) u64);
 
 impl InodeId {
     /// The inode number, which is never 0.
-    pub fn number(self) -> u64 {
+    pub(crate) fn number(self) -> u64 {
         self.0
     }
 }
 
 /// A disk's crash model and limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// What a sync promises about names.
     pub model: DiskModel,
     /// The most bytes that the disk holds. Holes, inodes and directory entries count too.
@@ -37,7 +37,7 @@ impl Default for Settings {
 
 /// How to open a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct OpenOptions {
+pub(crate) struct OpenOptions {
     /// Follow a symlink in the last component.
     pub follow: bool,
     /// Create a missing file.
@@ -54,7 +54,7 @@ pub struct OpenOptions {
 
 /// What an inode is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum FileKind {
+pub(crate) enum FileKind {
     /// A regular file.
     File,
     /// A directory.
@@ -65,7 +65,7 @@ pub enum FileKind {
 
 /// An inode's attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stat {
+pub(crate) struct Stat {
     /// Which inode this is.
     pub inode: InodeId,
     /// What it is.
@@ -84,7 +84,7 @@ pub struct Stat {
 
 /// Why the disk refused a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-pub enum Errno {
+pub(crate) enum Errno {
     /// `EBADF`: the inode is gone, or a call for files was given something else.
     #[error("bad file descriptor")]
     BadDescriptor,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use crate::sim::disk::{Disk, DiskModel, Errno, FileKind, InodeId, Settings};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use winddown::sim::disk::{Disk, DiskModel, Errno, FileKind, InodeId, Settings};
 
 use super::{CREATE, Fixture, MODELS, NOW, READ, describe};
 

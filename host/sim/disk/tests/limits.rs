@@ -1,6 +1,6 @@
 //! What a guest cannot make the disk do to its host.
 
-use winddown::sim::disk::{DiskModel, Errno, Settings};
+use crate::sim::disk::{DiskModel, Errno, Settings};
 
 use super::{CREATE, Fixture, NOW, READ};
 

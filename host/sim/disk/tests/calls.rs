@@ -1,7 +1,7 @@
 //! Results and error codes, as `wasmtime-wasi` gives them on Linux.
 
-use winddown::sim::disk::Errno::*;
-use winddown::sim::disk::{Change, Disk, DiskModel, Entry, FileKind, NewInode, OpenOptions};
+use crate::sim::disk::Errno::*;
+use crate::sim::disk::{Change, Disk, DiskModel, Entry, FileKind, NewInode, OpenOptions};
 
 use super::{CREATE, Fixture, NOW, READ};
 

@@ -1,4 +1,4 @@
-//! The simulated disk, through its public API.
+//! The simulated disk, call by call and crash by crash.
 
 mod calls;
 mod folders;
@@ -8,7 +8,7 @@ mod properties;
 
 use std::collections::BTreeSet;
 
-use winddown::sim::disk::{Disk, DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings};
+use crate::sim::disk::{Disk, DiskModel, Errno, FileKind, InodeId, OpenOptions, Settings};
 
 const NOW: u64 = 1_000;
 const MODELS: [DiskModel; 2] = [DiskModel::Linux, DiskModel::Posix];

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use crate::sim::disk::{Disk, DiskModel, FolderError, Settings};
 use tempfile::tempdir;
-use winddown::sim::disk::{Disk, DiskModel, FolderError, Settings};
 
 use super::{Fixture, NOW};
 
@@ -56,7 +56,7 @@ mod unix {
     use std::os::unix::fs::symlink;
     use std::os::unix::net::UnixListener;
 
-    use winddown::sim::disk::Errno;
+    use crate::sim::disk::Errno;
 
     use super::*;
 

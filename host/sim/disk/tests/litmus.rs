@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use winddown::sim::disk::DiskModel::{self, Linux, Posix};
+use crate::sim::disk::DiskModel::{self, Linux, Posix};
 
 use super::{Fixture, MODELS, NOW, READ, describe};
 
@@ -233,4 +233,18 @@ fn seeds_reach_every_sector_of_a_huge_write() {
         neighbours.extend((1..SECTORS).map(|sector| (sector, bytes[sector * 512 - 1], bytes[sector * 512])));
     }
     assert_eq!(neighbours.len(), (SECTORS - 1) * 4);
+}
+
+#[test]
+fn a_continued_disk_can_still_lose_what_earlier_executions_left_unsynced() {
+    let [mut whole, mut continued] = [(); 2].map(|()| Fixture::seeded(Linux, "a=old"));
+    let executions: [fn(&mut Fixture); _] =
+        [|disk| disk.put("b", "new"), |_| {}, |disk| disk.rename("b", "a"), |disk| disk.sync("a")];
+    for execute in executions {
+        continued.disk = std::sync::Arc::new(continued.disk).continued();
+        assert!(continued.disk.log().is_empty());
+        [&mut whole, &mut continued].into_iter().for_each(execute);
+        assert!(whole.crash_states().len() > 1);
+        assert_eq!(continued.crash_states(), whole.crash_states());
+    }
 }
