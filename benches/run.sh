@@ -16,6 +16,6 @@ export PATH=$peers/bin:$peers/python/bin:$PATH
 EXTISM_LIB=$(find "$peers/python" -name 'libextism_sys.*' -print -quit)
 export EXTISM_LIB FOREIGN_GUESTS=$peers/guests
 
-guests/languages/build.sh "$FOREIGN_GUESTS"
+guests/languages/build.sh "$FOREIGN_GUESTS" go python sqlite
 ulimit -n "$(ulimit -Hn)"
 exec cargo bench --locked -- "$@"

@@ -29,16 +29,15 @@ oxlint --deny-warnings javascript
   export GOOS=wasip1 GOARCH=wasm
   diff <(gofmt -d .) /dev/null
   go vet .
-  go build -buildvcs=false -o "$out/go.wasm" .
 )
 
-componentize=(componentize-py --quiet -d "$out/wit" -w command)
 rm -rf "$out/bindings"
-"${componentize[@]}" bindings "$out/bindings"
+componentize-py --quiet -d "$out/wit" -w command bindings "$out/bindings"
 ruff check --quiet --no-cache python
 ruff format --quiet --no-cache --check python
 MYPYPATH=$out/bindings mypy --strict --follow-imports silent --no-error-summary --cache-dir "$out/mypy" python
-"${componentize[@]}" componentize -p python app -o "$out/python.wasm"
+
+./build.sh "$out" go python
 
 cd "$out"
 rm -rf data && mkdir data && echo hello >data/in

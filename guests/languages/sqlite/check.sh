@@ -8,28 +8,9 @@ set -euo pipefail
 winddown=$(realpath "${1:?give the path of a winddown binary}")
 cd "$(dirname "$0")"
 out=${CARGO_TARGET_DIR:-$(cd ../../.. && pwd)/target}/sqlite
-mkdir -p "$out/sources"
 export WINDDOWN_CACHE_DIR=$out/cache
 
-# A manifest that is never built has cargo fetch the amalgamation.
-cat >"$out/sources/Cargo.toml" <<'END'
-package = { name = "sources", edition = "2024" }
-lib = { path = "none.rs" }
-dependencies = { libsqlite3-sys = { version = "=0.41.0", default-features = false } }
-workspace = {}
-END
-manifest=$(cargo metadata --quiet --format-version 1 --manifest-path "$out/sources/Cargo.toml" |
-  jq -r '.packages[] | select(.name == "libsqlite3-sys") | .manifest_path')
-sqlite=$(dirname "$manifest")/sqlite3
-
-cc=(python-zig cc -target wasm32-wasi -g -O2)
-"${cc[@]}" -c "$sqlite/sqlite3.c" -o "$out/sqlite3.o" -DSQLITE_THREADSAFE=0 -DSQLITE_OMIT_LOAD_EXTENSION \
-  -D_WASI_EMULATED_{MMAN,GETPID,SIGNAL,PROCESS_CLOCKS}
-for guest in bank verify; do
-  "${cc[@]}" -Wall -Wextra -Werror -I "$sqlite" $guest.c "$out/sqlite3.o" -o "$out/$guest.wasm" \
-    -lwasi-emulated-{mman,getpid,signal,process-clocks}
-done
-
+../build.sh "$out" sqlite
 cd "$out"
 rm -rf data findings && mkdir data
 
