@@ -62,12 +62,6 @@ impl<'a> Replay<'a> {
         Bookmark(self.snapshot)
     }
 
-    /// The effects that have not happened yet.
-    #[cfg(test)]
-    pub(crate) fn remaining(&self) -> &'a [Effect] {
-        self.remaining
-    }
-
     /// Steps over the next effect and returns it, unless the log has ended.
     pub(crate) fn advance(&mut self) -> Option<&'a Effect> {
         let effect = self.remaining.split_off_first()?;
