@@ -19,8 +19,9 @@ seed() {
   scenario) cp --backup=numbered "$root"/examples/*/{,*/}*.toml "$2" ;;
   finding) cp "$root"/tests/fuzz/fixtures/*.finding.json "$2" ;;
   record)
+    cargo build --locked --package winddown
     for file in "$root"/examples/{scenarios/*,locks/frozen-lease,bugs/0[126]*/broken}.toml; do
-      cargo run --quiet --package winddown -- run "$file" --sim --send TERM@5s --record "$(mktemp -p "$2")" &>/dev/null || true
+      "$built/winddown" run "$file" --sim --send TERM@5s --record "$(mktemp -p "$2")" &>/dev/null || true
     done
     ;;
   esac

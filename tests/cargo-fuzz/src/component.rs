@@ -12,14 +12,17 @@ use crate::dice::Dice;
 use crate::puppet::{self, Import, Order, REPLY, SPARE, Script};
 
 /// Calls that chance would seldom put in order, by the ends of their names.
-const ROUTINES: [&str; 7] = [
+const ROUTINES: [&str; 9] = [
     "get-directories .open-at .write-via-stream output-stream.check-write output-stream.write",
-    "get-directories .open-at .read-via-stream",
-    "instance-network create-tcp-socket tcp-socket.start-bind tcp-socket.finish-bind .start-listen .finish-listen",
+    "get-directories .open-at .read-via-stream input-stream.subscribe pollable.block",
+    "instance-network create-tcp-socket tcp-socket.start-bind tcp-socket.finish-bind .start-listen \
+        .finish-listen #ready tcp-socket.subscribe pollable.block .accept",
     "instance-network create-tcp-socket .start-connect tcp-socket.subscribe pollable.block .finish-connect",
-    "#ready tcp-socket.subscribe pollable.block .accept",
+    "tcp-socket.shutdown .blocking-read",
     "[constructor]listener listener.subscribe",
+    "[constructor]claim claim.subscribe pollable.block",
     "output-stream.check-write output-stream.write",
+    "subscribe-duration pollable.block",
 ];
 
 static WIT: LazyLock<Wit> = LazyLock::new(Wit::new);
@@ -129,6 +132,8 @@ fn cases(definition: &TypeDefKind) -> Vec<Option<&Type>> {
 pub struct Calls {
     held: HashMap<TypeId, Vec<u32>>,
     queued: VecDeque<usize>,
+    /// A routine seldom gets to its end with wild arguments, so half of them have none.
+    is_tame: bool,
     awaited: Option<Type>,
 }
 
@@ -150,13 +155,11 @@ impl Script for Calls {
         }
         while !dice.is_spent() {
             if self.queued.is_empty() {
-                match dice.below(256).checked_sub(WIT.imports.len()) {
-                    Some(routine) if routine < 4 * ROUTINES.len() => {
-                        self.queued.extend(&WIT.routines[routine / 4])
-                    }
-                    _ => self.queued.push_back(dice.below(WIT.imports.len())),
-                }
+                let routine = WIT.routines.get(dice.below(4 * ROUTINES.len()));
+                self.is_tame = routine.is_some() && dice.below(2) == 0;
+                self.queued = routine.cloned().unwrap_or_else(|| vec![dice.below(WIT.imports.len())]).into();
             }
+            let dice = if self.is_tame { &mut Dice::new(&[]) } else { &mut *dice };
             if let Some(order) = self.queued.pop_front().and_then(|import| self.order(import, dice)) {
                 return Some(order);
             }
@@ -200,7 +203,9 @@ impl Calls {
         let end = order.arguments.len() + WIT.flat_length(kind);
         match definition {
             _ if WIT.resolve.types[id].name.as_deref() == Some("ip-socket-address") && !dice.rarely() => {
-                order.arguments.extend([0, dice.among(&[8080, 9000, 8080, 0]), 127, 0, 0, 1]);
+                let connects = WIT.imports[order.import].name.ends_with("connect");
+                let port = dice.among(&[if connects { 9000 } else { 8080 }, 8080, 9000, 0]);
+                order.arguments.extend([0, port, 127, 0, 0, 1]);
             }
             TypeDefKind::Handle(handle) => order.arguments.push(self.handle(handle, dice)?.into()),
             TypeDefKind::Enum(names) => order.arguments.push(dice.below(names.cases.len()) as u64),

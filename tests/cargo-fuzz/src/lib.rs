@@ -6,9 +6,10 @@ pub mod module;
 pub mod puppet;
 pub mod text;
 
+use std::env;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use tempfile::NamedTempFile;
 use winddown::Loader;
@@ -31,8 +32,8 @@ pub fn loader() -> Loader {
 
 /// For the readers that take a path.
 pub fn file(contents: &[u8]) -> NamedTempFile {
-    let file = NamedTempFile::new().unwrap();
-    fs::write(&file, contents).unwrap();
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(contents).unwrap();
     file
 }
 
@@ -47,12 +48,16 @@ pub fn confine(scenario: &mut Scenario) {
     scenario.horizon_fuel = scenario.horizon_fuel.min(HORIZON_FUEL);
 }
 
-/// Checks that events are read back from a record as they were written.
+/// Checks that a record of the events can be read, with nothing lost that it holds.
 pub fn assert_recordable(events: &[Event]) {
-    let mut record = Vec::new();
-    Writer::new(&mut record, World::Real).unwrap().write(events).unwrap();
-    let read: Vec<_> = Reader::new(&record[..]).unwrap().map(Result::unwrap).collect();
-    assert_eq!(read, events);
+    let write = |events: &[Event]| {
+        let mut record = Vec::new();
+        Writer::new(&mut record, World::Real).unwrap().write(events).unwrap();
+        String::from_utf8(record).unwrap()
+    };
+    let record = write(events);
+    let read: Vec<_> = Reader::new(record.as_bytes()).unwrap().map(Result::unwrap).collect();
+    assert_eq!(write(&read), record);
 }
 
 /// Draws every view of the events.

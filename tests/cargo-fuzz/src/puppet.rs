@@ -173,6 +173,7 @@ impl Theatre {
                 "read-only-dir": [format!("{}::/shelf", data.display())],
                 "invoke": S::INVOKE, "allow-net": ["loopback"],
                 "restart": "always", "max-restarts": 2, "max-grace": "1m",
+                "explain-after": "1ms",
             }],
             "client": [{ "connect": 8080, "http": "GET /" }],
             "server": [{ "listen": 9000, "http": 200 }],
