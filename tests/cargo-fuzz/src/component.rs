@@ -50,7 +50,7 @@ impl Wit {
         let mut resolve = wasi.resolve;
         let io = resolve.package_names.keys().find(|package| package.name == "io").unwrap();
         let version = io.version.as_ref().unwrap().to_string();
-        let [_, (path, lifecycle)] = winddown::WIT_FILES;
+        let [.., (path, lifecycle)] = winddown::WIT_FILES;
         resolve.push_str(path, &lifecycle.replace("@0.2.0", &format!("@{version}"))).unwrap();
 
         let names = resolve.worlds[wasi.world].imports.keys().map(|key| resolve.name_world_key(key));
