@@ -107,6 +107,7 @@ impl Kept {
         for path in stored.scenario.paths_mut() {
             *path = relative(&path.canonicalize()?, &base);
         }
+        #[cfg_attr(not(unix), expect(unused_mut))]
         let mut file = tempfile::Builder::new();
         #[cfg(unix)]
         file.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));

@@ -47,6 +47,9 @@ const SOAKS: [(&str, u64, Soak); 4] = [
 ];
 
 fn main() -> Result<ExitCode> {
+    if !cfg!(target_os = "linux") {
+        return Err("the soak reads /proc, so it needs Linux".into());
+    }
     let cycles: u64 = env::args().nth(1).ok_or("give the number of cycles, such as 100000")?.parse()?;
     let folder = tempfile::tempdir()?;
     let rig = Rig {
