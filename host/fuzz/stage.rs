@@ -233,7 +233,7 @@ fn check(scenario: &Scenario) -> Result<(), InvalidSetting> {
     if let Some(path) = durable
         .iter()
         .chain(lock)
-        .find(|path| crate::guest::locate(folders(), path.trim_end_matches('*')).is_none())
+        .find(|path| crate::scenario::locate(folders(), path.trim_end_matches('*')).is_none())
     {
         invalid!(
             "`{path}` is in no folder that a guest can write; give the guest's own path, and grant its folder with --dir"

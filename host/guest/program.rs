@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use wasmtime::component::{self, ResourceTable, ResourceTableError};
-use wasmtime::{AsContext, CallHook, Engine, Result, Store, StoreContextMut, WasmBacktrace};
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Engine, Result, Store, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
-use wasmtime_wasi::p2::DynOutputStream;
 use wasmtime_wasi::p2::bindings::CommandPre;
-use wiggle::GuestMemory;
 
-use super::inspect::LIFECYCLE;
 use super::library::{Library, Started};
-use super::load::{Compiled, once_each};
+use super::link::{imports_ready, link_component, link_module, mismatch};
+use super::load::Compiled;
+use super::source::once_each;
 use super::symbols::{Stack, SymbolCache};
+use super::watch::{Killed, watch};
 use super::workload::Workload;
-use super::{Context, Embedding, LoadError, Loader, Neighbours, Problem, Run, Source, Vitals};
+use super::{
+    Context, DefineWasi, Embedding, LoadError, Loader, Neighbours, Problem, Run, Source, State, Vitals, World,
+};
 use crate::Signal;
 use crate::lifecycle::GuestId;
 use crate::record::{Cause, Limit, Trap};
@@ -26,60 +27,10 @@ const SPARE_HANDLES: usize = 1024;
 /// Wasmtime's error for its own count of handles has no type.
 const TOO_MANY_HANDLES: &str = "store handle limit exceeded";
 
-/// What a world keeps for one life.
-pub trait World: Send + Sized + 'static {
-    /// Whether [`Self::before_call`] does anything. If not, calls that cannot block are linked as plain functions.
-    const PAUSES: bool;
-
-    /// Whether each file, socket and claim takes one of the host's descriptors.
-    const TAKES_DESCRIPTORS: bool;
-
-    /// How much fuel a guest burns between two chances for the world to look at it.
-    const FUEL_SLICE: u64;
-
-    fn table(&mut self) -> &mut ResourceTable;
-
-    fn preview_1(&mut self) -> &mut (impl WasiSnapshotPreview1 + Send);
-
-    /// The one call of preview 1 that sleeps.
-    fn poll_oneoff(
-        &mut self,
-        memory: &mut GuestMemory<'_>,
-        call: [i32; 4],
-    ) -> impl Future<Output = Result<i32>> + Send {
-        super::poll_oneoff(self.preview_1(), memory, call)
-    }
-
-    /// The guest has burned `fuel` in all. This comes before each host call, and after each slice.
-    fn burned(&mut self, fuel: u64);
-
-    /// A call has had the host work through `bytes`, which the guest's own fuel does not show.
-    fn handled(&mut self, bytes: usize);
-
-    /// The guest's standard output, for what the host prints on its behalf.
-    fn stdout(&self) -> DynOutputStream;
-
-    /// Runs before each host call takes effect.
-    fn before_call(&mut self) -> impl Future<Output = ()> + Send;
-}
-
-/// What the bindings need in a store. Embedders meet it, opaque, as the data of a plugin's store.
-pub struct State<W> {
-    pub(crate) context: Context,
-    pub(crate) world: W,
-}
-
-/// Defines the parts of WASI 0.2 that differ between the worlds.
-pub(crate) type DefineWasi<W> = fn(&mut component::Linker<State<W>>) -> Result<()>;
-
 /// The guest chose to die by this signal.
 #[derive(Debug, thiserror::Error)]
 #[error("the guest died by {0}")]
 pub(crate) struct DiedBy(pub(crate) Signal);
-
-#[derive(Debug, thiserror::Error)]
-#[error("the guest was killed")]
-struct Killed;
 
 /// A guest that is ready to instantiate.
 pub(crate) struct Program<W: 'static> {
@@ -265,94 +216,6 @@ fn command<W: World>(library: Library<W>) -> Result<(Entry<W>, bool), Problem> {
             let announces_ready = imports_ready(component.component());
             Ok((Entry::Component(CommandPre::new(component).map_err(mismatch)?), announces_ready))
         }
-    }
-}
-
-fn mismatch(error: wasmtime::Error) -> Problem {
-    Problem::Mismatch(format!("{error:#}"))
-}
-
-fn link_module<W: World>(
-    module: &wasmtime::Module,
-    embedding: Option<&dyn Embedding>,
-) -> Result<wasmtime::InstancePre<State<W>>, Problem> {
-    let mut linker = wasmtime::Linker::new(module.engine());
-    let linked = super::preview_1::add_to_linker(&mut linker)
-        .and_then(|()| embedding.map_or(Ok(()), |embedding| embedding.link(&mut linker)))
-        .and_then(|()| linker.instantiate_pre(module));
-    linked.map_err(|error| match error.downcast_ref::<wasmtime::UnknownImportError>() {
-        Some(import) => Problem::UnknownImport(format!("{}::{}", import.module(), import.name())),
-        None => mismatch(error),
-    })
-}
-
-fn link_component<W: World>(
-    component: &component::Component,
-    wasi: DefineWasi<W>,
-    embedding: Option<&dyn Embedding>,
-) -> Result<component::InstancePre<State<W>>, Problem> {
-    let mut linker = component::Linker::new(component.engine());
-    linker.allow_shadowing(true);
-    let linked = wasi(&mut linker)
-        .and_then(|()| super::http::add_to_linker(&mut linker))
-        .and_then(|()| super::io::add_to_linker(&mut linker))
-        .and_then(|()| super::wit::add_to_linker(&mut linker))
-        .and_then(|()| embedding.map_or(Ok(()), |embedding| embedding.link(&mut linker)))
-        .and_then(|()| linker.instantiate_pre(component));
-    linked.map_err(mismatch)
-}
-
-fn imports_ready(component: &component::Component) -> bool {
-    let engine = component.engine();
-    component.component_type().imports(engine).any(|(name, import)| match import.ty {
-        component::types::ComponentItem::ComponentInstance(interface) => {
-            name.starts_with(LIFECYCLE) && interface.get_export(engine, "ready").is_some()
-        }
-        _ => false,
-    })
-}
-
-/// Runs on the guest's own stack at each crossing to or from the host, which is the only place where
-/// its fuel is current and a backtrace can be taken. That includes the unwinding of a dropped call.
-fn watch<W: World>(
-    mut store: StoreContextMut<'_, State<W>>,
-    transition: CallHook,
-    metered: bool,
-) -> Result<()> {
-    if metered && transition.entering_host() {
-        let burned = u64::MAX - store.get_fuel()?;
-        let State { context, world } = store.data_mut();
-        world.burned(burned.saturating_sub(context.free_fuel));
-    }
-    let context = &mut store.data_mut().context;
-    if context.vitals.is_killed() && !matches!(transition, CallHook::ReturningFromWasm) {
-        note_stack(store);
-        return Err(Killed.into());
-    }
-    if context.overflowed {
-        context.overflowed = false;
-        wasmtime::bail!("its streams, listings and HTTP objects take too much of the host's memory");
-    }
-    if std::mem::take(&mut context.wants_origin) {
-        let stack = capture(&store);
-        store.data_mut().context.ledger().set_latest_origin(stack);
-    }
-    Ok(())
-}
-
-fn capture(store: impl AsContext) -> Stack {
-    Stack::from(&WasmBacktrace::capture(store))
-}
-
-fn note_stack<W: World>(mut store: StoreContextMut<'_, State<W>>) {
-    let stack = capture(&store);
-    store.data_mut().context.ledger().stack = stack;
-}
-
-/// A blocked guest's stack is out of reach, so one that may have to be explained leaves it behind first.
-pub(crate) fn before_wait<W: World>(mut store: StoreContextMut<'_, State<W>>) {
-    if store.data_mut().context.explains {
-        note_stack(store);
     }
 }
 

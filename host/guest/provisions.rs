@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 
 use crate::Error;
-use crate::scenario::{Dir, Guest, Variable};
+use crate::scenario::{Dir, Guest, Variable, locate};
 
 const MAX_STDIN_BYTES: u64 = 1 << 30;
 
@@ -52,20 +52,6 @@ impl Provisions {
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         stays_inside.then(|| host.join(relative).components().collect())
     }
-}
-
-/// The innermost of a guest's folders that holds `path`, and the path from there.
-pub(crate) fn locate<'f, T>(folders: impl Iterator<Item = (&'f str, T)>, path: &str) -> Option<(T, &str)> {
-    // A guest starts at its root, so a path means the same with or without these.
-    fn rooted(path: &str) -> &str {
-        Some(path.trim_start_matches("./").trim_matches('/')).filter(|path| *path != ".").unwrap_or_default()
-    }
-    let beneath = |(folder, value)| match (rooted(folder), rooted(path).strip_prefix(rooted(folder))?) {
-        (_, "") => Some((value, ".")),
-        ("", relative) => Some((value, relative)),
-        (_, relative) => Some((value, relative.strip_prefix('/')?)),
-    };
-    folders.filter_map(beneath).min_by_key(|(_, relative)| if *relative == "." { 0 } else { relative.len() })
 }
 
 /// The last setting of a name wins. One that is passed on from the host, which lacks it, stays unset.

@@ -3,6 +3,7 @@
 //! Nothing here knows Wasmtime, tokio or the OS. The time comes in with each call, and
 //! [events](crate::record::Event) and [actions](Action) go out.
 
+mod agenda;
 mod life;
 mod listeners;
 mod locks;
@@ -17,6 +18,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::agenda::Agenda;
 pub(crate) use self::life::{Budget, Life, Remains};
 pub(crate) use self::listeners::{Attention, ListenerId};
 pub(crate) use self::locks::Ticket;

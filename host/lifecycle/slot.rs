@@ -22,7 +22,6 @@ pub(super) struct Slot {
     pub(super) deferred_stop: Option<Stimulus>,
     /// Its claims on locks as they stood when it was killed, for the report of its ending.
     pub(super) last_claims: BTreeMap<Ticket, LockState>,
-    pub(super) on_agenda: Option<Duration>,
     pub(super) last: Option<LastLife>,
 }
 
@@ -57,7 +56,6 @@ impl Slot {
             stop_signal: rules.stop_signal,
             deferred_stop: None,
             last_claims: BTreeMap::new(),
-            on_agenda: start,
             last: None,
         }
     }

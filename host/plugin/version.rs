@@ -48,7 +48,7 @@ impl Version {
         config.epoch_interruption(true).consume_fuel(site.is_metered());
         // Pooling makes short lives cheap, but takes more address space than some machines allow.
         let pooled = (max_calls < u64::MAX && options.instances.get() <= MAX_POOLED).then(|| {
-            let pool = crate::sim::engine::pool(std::slice::from_ref(&source), options.instances);
+            let pool = crate::guest::pool(std::slice::from_ref(&source), options.instances);
             Engine::new(config.clone().allocation_strategy(pool)).ok()
         });
         let engine = pooled.flatten().map_or_else(|| Engine::new(&config), Ok).map_err(Error::Host)?;

@@ -161,7 +161,7 @@ pub(crate) fn is_under(path: &str, pattern: &str) -> bool {
     let path = path.trim_start_matches("./").trim_start_matches('/');
     match pattern.strip_suffix('*') {
         Some(prefix) => path.starts_with(prefix.trim_start_matches("./").trim_start_matches('/')),
-        None => crate::guest::locate([(pattern, ())].into_iter(), path).is_some(),
+        None => super::locate([(pattern, ())].into_iter(), path).is_some(),
     }
 }
 

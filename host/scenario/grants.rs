@@ -166,3 +166,17 @@ impl fmt::Display for HttpHost {
         write!(f, "{}:{}", self.name, self.port)
     }
 }
+
+/// The innermost of a guest's folders that holds `path`, and the path from there.
+pub(crate) fn locate<'f, T>(folders: impl Iterator<Item = (&'f str, T)>, path: &str) -> Option<(T, &str)> {
+    // A guest starts at its root, so a path means the same with or without these.
+    fn rooted(path: &str) -> &str {
+        Some(path.trim_start_matches("./").trim_matches('/')).filter(|path| *path != ".").unwrap_or_default()
+    }
+    let beneath = |(folder, value)| match (rooted(folder), rooted(path).strip_prefix(rooted(folder))?) {
+        (_, "") => Some((value, ".")),
+        ("", relative) => Some((value, relative)),
+        (_, relative) => Some((value, relative.strip_prefix('/')?)),
+    };
+    folders.filter_map(beneath).min_by_key(|(_, relative)| if *relative == "." { 0 } else { relative.len() })
+}

@@ -19,6 +19,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::FileError;
+pub(crate) use self::grants::locate;
 pub use self::grants::{Dir, HttpHost, Net, Variable};
 pub use self::guest::{Grace, Guest, Restart};
 pub use self::invoke::Invocation;

@@ -3,14 +3,11 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::{Engine, PoolingAllocationConfig};
 
 use crate::Error;
-use crate::guest::limits::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
-use crate::guest::{Source, engine_config};
+use crate::guest::{Source, engine_config, pool};
 
-/// Clearing this much of a pooled memory by hand is cheaper than having the kernel take it back.
-const KEEP_RESIDENT_BYTES: usize = 4 << 20;
 /// Where the kernel says which pages were written, only those are cleared, so far more can be kept.
 const KEEP_WRITTEN_BYTES: usize = 64 << 20;
 
@@ -26,28 +23,4 @@ pub(super) fn new(sources: &[Arc<Source>], jobs: Option<NonZeroUsize>) -> Result
         config.wasm_backtrace_max_frames(None).allocation_strategy(pool);
     }
     Engine::new(&config).map_err(Error::Host)
-}
-
-pub(crate) fn pool(sources: &[Arc<Source>], jobs: NonZeroUsize) -> PoolingAllocationConfig {
-    let total = |each: &dyn Fn(&Source) -> usize| {
-        let sum: usize = sources.iter().map(|source| each(source)).sum();
-        u32::try_from(sum.saturating_mul(jobs.get())).unwrap_or(u32::MAX)
-    };
-    let mut pool = PoolingAllocationConfig::new();
-    // A component may instantiate a module twice, and a garbage-collected heap takes a memory too.
-    pool.total_memories(total(&|source| (2 * source.memories as usize).min(MAX_MEMORIES) + 1))
-        .total_tables(total(&|source| (2 * source.tables as usize).min(MAX_TABLES)))
-        .total_core_instances(total(&|_| MAX_INSTANCES))
-        .total_component_instances(total(&|_| 1))
-        .total_gc_heaps(total(&|_| 1))
-        .total_stacks(total(&|_| 1))
-        .table_elements(MAX_TABLE_ELEMENTS)
-        .max_memories_per_module(MAX_MEMORIES as u32)
-        .max_tables_per_module(MAX_TABLES as u32)
-        .max_core_instance_size(64 << 20)
-        .max_component_instance_size(64 << 20)
-        .linear_memory_keep_resident(KEEP_RESIDENT_BYTES)
-        .table_keep_resident(KEEP_RESIDENT_BYTES)
-        .pagemap_scan(Enabled::Auto);
-    pool
 }

@@ -7,9 +7,8 @@ use std::time::Duration;
 use super::disk::{Disk, FolderError, InodeId, Settings, Stat, Timestamp};
 use super::machine::SEEDED_AT;
 use crate::Error;
-use crate::guest::locate;
 use crate::lifecycle::GuestId;
-use crate::scenario::{Dir, Scenario};
+use crate::scenario::{Dir, Scenario, locate};
 
 /// A host folder's copy on the simulated disk.
 #[derive(Clone)]

@@ -3,7 +3,6 @@
 //! Each guest has a core of its own. Between host calls it cannot affect anything, so it runs ahead
 //! of the clock, and at its next call it waits for whatever was due in the meantime.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use twox_hash::XxHash3_128;
 use super::disk::{Disk, Timestamp};
 use super::net::Network;
 use super::trace::{FileAction, FileUse, Moment, Needs, Step, Trace};
-use crate::lifecycle::{GuestId, Supervisor, Ticket, earliest};
+use crate::lifecycle::{Agenda, GuestId, Supervisor, Ticket, earliest};
 use crate::record::{Kind, nanos};
 use crate::scenario::{Fault, IoError};
 
@@ -276,39 +275,5 @@ impl Machine {
             }
             Fault::Memory => {}
         }
-    }
-}
-
-/// When each actor next runs. Among those due together, the lowest goes first.
-#[derive(Debug)]
-pub(super) struct Agenda {
-    order: BTreeSet<(Duration, Actor)>,
-    due: Vec<Option<Duration>>,
-}
-
-impl Agenda {
-    pub(super) fn new(actors: usize) -> Self {
-        Self { order: BTreeSet::new(), due: vec![None; actors] }
-    }
-
-    fn due(&self, actor: Actor) -> Option<Duration> {
-        self.due[actor]
-    }
-
-    pub(super) fn set(&mut self, actor: Actor, due: Option<Duration>) {
-        if let Some(old) = std::mem::replace(&mut self.due[actor], due) {
-            self.order.remove(&(old, actor));
-        }
-        self.order.extend(due.map(|due| (due, actor)));
-    }
-
-    pub(super) fn next_due(&self) -> Option<Duration> {
-        self.order.first().map(|(due, _)| *due)
-    }
-
-    pub(super) fn pop(&mut self) -> Option<Actor> {
-        let (_, actor) = self.order.pop_first()?;
-        self.due[actor] = None;
-        Some(actor)
     }
 }

@@ -21,7 +21,7 @@
 mod advice;
 mod closing;
 pub(crate) mod disk;
-pub(crate) mod engine;
+mod engine;
 pub(crate) mod folders;
 mod machine;
 pub(crate) mod net;

@@ -3,7 +3,6 @@
 mod endings;
 mod stimuli;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use super::locks::{Locks, LocksNow};
 use super::order::Order;
 use super::schedule::Schedule;
 use super::slot::{Slot, Stage};
-use super::{Action, GuestId, Life, Meter, Outbox, Turn, earliest};
+use super::{Action, Agenda, GuestId, Life, Meter, Outbox, Turn, earliest};
 use crate::record::{Kind, Snapshot};
 use crate::scenario::{Guest, Scenario, Trigger};
 
@@ -26,8 +25,7 @@ pub(crate) struct Supervisor {
     guests: Vec<Slot>,
     order: Order,
     locks: Locks,
-    /// Each guest's next due time, so that finding the first does not visit them all.
-    agenda: BTreeSet<(Duration, GuestId)>,
+    agenda: Agenda,
     /// Triggers for the whole run. Any that count fuel or calls count the first guest's.
     schedule: Schedule,
     stopping: bool,
@@ -50,16 +48,14 @@ impl Supervisor {
             Slot::new(guest, order.may_start(id), schedule(&guest.send, Some(id)), metered)
         };
         let guests: Vec<_> = scenario.guests.iter().enumerate().map(slot).collect();
+        let mut agenda = Agenda::new(guests.len());
+        guests.iter().enumerate().for_each(|(guest, slot)| agenda.set(guest, slot.next_due()));
         Self {
             outbox: Outbox::default(),
             names: scenario.guests.iter().map(|guest| guest.name().into()).collect(),
             order,
             locks: Locks::default(),
-            agenda: guests
-                .iter()
-                .zip(0..)
-                .filter_map(|(slot, guest)| Some((slot.on_agenda?, guest)))
-                .collect(),
+            agenda,
             schedule: schedule(&scenario.send, None),
             stopping: false,
             not_ready: guests.len(),
@@ -121,14 +117,7 @@ impl Supervisor {
         if self.guests[guest].life.is_ready() {
             self.note_ready(guest, now);
         }
-        let slot = &mut self.guests[guest];
-        let due = slot.next_due();
-        if due != slot.on_agenda {
-            if let Some(old) = std::mem::replace(&mut slot.on_agenda, due) {
-                self.agenda.remove(&(old, guest));
-            }
-            self.agenda.extend(due.map(|due| (due, guest)));
-        }
+        self.agenda.set(guest, self.guests[guest].next_due());
     }
 
     /// The guest is ready, or has done its job or finished, and so must hold up nobody. Only the first time counts.
@@ -183,16 +172,19 @@ impl Supervisor {
 
     /// When [`Self::tick`] next has something to do.
     pub(crate) fn next_due(&self) -> Option<Duration> {
-        let first = self.agenda.first().map(|(due, _)| *due);
-        earliest([first, self.schedule.next_due(self.guests[0].meter()), self.locks.next_due()])
-            .filter(|_| !self.is_finished())
+        earliest([
+            self.agenda.next_due(),
+            self.schedule.next_due(self.guests[0].meter()),
+            self.locks.next_due(),
+        ])
+        .filter(|_| !self.is_finished())
     }
 
     /// Does all that has come due.
     pub(crate) fn tick(&mut self, now: Duration) {
         self.schedule.note_start(now);
         while !self.is_finished() {
-            if let Some(&(_, guest)) = self.agenda.first().filter(|(due, _)| *due <= now) {
+            if let Some((_, guest)) = self.agenda.first().filter(|(due, _)| *due <= now) {
                 self.tick_guest(guest, now);
             } else if let Some(stimulus) = self.schedule.take_due(now, self.guests[0].meter()) {
                 self.apply_to_all(stimulus, now);

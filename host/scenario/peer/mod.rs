@@ -1,14 +1,15 @@
 //! The settings of scripted clients and servers.
 
+mod values;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::text::{invalid, suggest, written_as_text};
+use self::values::is_token;
+pub use self::values::{Address, Count, RequestLine};
+use super::text::invalid;
 use super::{InvalidSetting, Size, Span};
 
 /// The most connections that one client or server has open.
@@ -17,7 +18,6 @@ pub(crate) const MAX_CONNECTIONS: usize = 1024;
 pub(crate) const MAX_MESSAGE: Size = Size(64 << 20);
 /// The largest `raw` or `body`, which each connection holds a copy of.
 const MAX_TEXT: Size = Size(1 << 20);
-const MAX_REQUESTS: u64 = 1_000_000;
 const MAX_DELIMITER_BYTES: usize = 64;
 
 /// A `[[client]]` table: requests to make, usually of a guest.
@@ -292,108 +292,3 @@ impl Dialogue<'_> {
         Ok(())
     }
 }
-
-/// Whether HTTP allows this as a method or a header's name.
-fn is_token(text: &str) -> bool {
-    !text.is_empty()
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
-}
-
-/// An IP address and port: `10.0.0.5:5432`, `[::1]:80`, or `8080` or `localhost:8080` for 127.0.0.1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address(pub SocketAddr);
-
-impl FromStr for Address {
-    type Err = InvalidSetting;
-
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
-        match port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse::<SocketAddr>()) {
-            Ok(address) if address.port() == 0 => invalid!("`{text}` needs a port from 1 to 65535"),
-            Ok(address) => Ok(Self(address)),
-            Err(_) => {
-                invalid!("`{text}` is not an address; write a port, or IP:PORT such as `127.0.0.1:8080`")
-            }
-        }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-written_as_text!(Address, "a port, or an address such as \"127.0.0.1:8080\"");
-
-/// The method and path of an HTTP request: `POST /jobs/{n}`, or only a path for a GET.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RequestLine {
-    pub(crate) method: String,
-    pub(crate) path: String,
-}
-
-impl FromStr for RequestLine {
-    type Err = InvalidSetting;
-
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-        let (method, path) = text.split_once(' ').unwrap_or(("GET", text));
-        if !path.starts_with('/') || !path.bytes().all(|byte| byte.is_ascii_graphic()) {
-            invalid!("`{text}` is not a request; write a method and an ASCII path, such as `GET /health`");
-        }
-        if !is_token(method) || method.contains(char::is_lowercase) {
-            invalid!("`{method}` is not a method; {}", suggest(method, METHODS));
-        }
-        Ok(Self { method: method.into(), path: path.into() })
-    }
-}
-
-impl fmt::Display for RequestLine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.method, self.path)
-    }
-}
-
-written_as_text!(RequestLine, "a method and path such as \"GET /health\"");
-
-/// How many requests a client makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Count {
-    /// This many, whatever becomes of them.
-    Exactly(u64),
-    /// `endless`: until the run ends.
-    Endless,
-}
-
-impl Count {
-    pub(crate) fn exceeds(self, number: u64) -> bool {
-        match self {
-            Self::Exactly(count) => count > number,
-            Self::Endless => true,
-        }
-    }
-}
-
-impl FromStr for Count {
-    type Err = InvalidSetting;
-
-    fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        match text.parse() {
-            Ok(count @ 1..=MAX_REQUESTS) => Ok(Self::Exactly(count)),
-            _ if text == "endless" => Ok(Self::Endless),
-            _ => invalid!("`{text}` is not a count of requests; write 1 to {MAX_REQUESTS}, or `endless`"),
-        }
-    }
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exactly(count) => count.fmt(f),
-            Self::Endless => f.write_str("endless"),
-        }
-    }
-}
-
-written_as_text!(Count, "a number of requests, or \"endless\"");
