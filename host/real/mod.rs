@@ -57,7 +57,7 @@ impl Run {
 
         let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
         let programs =
-            Program::link_all(&Source::read_all(&scenario.guests)?, &engine, loader, wasi::define)?;
+            Program::link_all(&Source::read_all(&scenario.guests, loader)?, &engine, loader, wasi::define)?;
         let outlets = Outlets::open().map_err(Error::host)?;
         let makers = scenario.has_many_lives().then(Arc::default);
         let launcher = |((settings, provisions), program): ((&crate::scenario::Guest, _), _)| Launcher {

@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorFlags, DescriptorStat, ErrorCode, HostDescriptor, MetadataHashValue, OpenFlags, PathFlags,
 };
 
-use super::{Real, answer};
+use super::{Real, answer, inline};
 use crate::guest::bind::{Interface, borrow, delete};
 use crate::guest::ledger::Blockers;
 use crate::guest::limits::STREAM_BUFFER_BYTES;
@@ -47,29 +47,36 @@ pub(super) fn define(linker: &mut Linker<State<Real>>) -> Result<()> {
     files.blocking("[method]descriptor.sync-data", sync_data)?;
     files.function("[method]descriptor.read-via-stream", |state, (file, offset): (File, u64)| {
         let stream = state.filesystem().read_via_stream(borrow(&file), offset);
-        stream_of(state, &file, stream)
+        stream_of(state, &file, stream, inline::input)
     })?;
     files.function("[method]descriptor.write-via-stream", |state, (file, offset): (File, u64)| {
         let stream = state.filesystem().write_via_stream(borrow(&file), offset);
-        stream_of(state, &file, stream)
+        stream_of(state, &file, stream, inline::output)
     })?;
     files.function("[method]descriptor.append-via-stream", |state, (file,): (File,)| {
         let stream = state.filesystem().append_via_stream(borrow(&file));
-        stream_of(state, &file, stream)
+        stream_of(state, &file, stream, inline::output)
     })
 }
 
-fn stream_of<S: 'static>(
+fn stream_of<S: Send + 'static>(
     State { context, world }: &mut State<Real>,
     file: &File,
     stream: FsResult<Resource<S>>,
+    inline: fn(S) -> S,
 ) -> Result<Answer<Resource<S>>> {
-    if let Ok(stream) = &stream {
-        context.ledger().derive(stream.rep(), file.rep());
-        context.buffer(stream.rep(), STREAM_BUFFER_BYTES);
-        world.operations.watch(world.wasi.ctx().table.get(file)?);
+    let (table, mut stream) = match answer(stream)? {
+        Ok(stream) => (world.wasi.ctx().table, stream),
+        Err(code) => return Ok(Err(code)),
+    };
+    if world.owns_thread {
+        let own = inline(table.delete(stream)?);
+        stream = table.push(own)?;
     }
-    answer(stream)
+    context.ledger().derive(stream.rep(), file.rep());
+    context.buffer(stream.rep(), STREAM_BUFFER_BYTES);
+    world.operations.watch(table.get(file)?);
+    Ok(Ok(stream))
 }
 
 async fn read_directory(state: &mut State<Real>, (folder,): (File,)) -> Result<(Answer<Resource<Listing>>,)> {

@@ -1,6 +1,7 @@
 //! `wasmtime-wasi`, with the calls that make or drop a handle redefined to report to the context.
 
 mod files;
+mod inline;
 mod operations;
 mod sockets;
 
@@ -59,6 +60,7 @@ pub struct Real {
     guest: GuestId,
     /// Those of streams, which can outlast the handles of their files.
     operations: Operations,
+    owns_thread: bool,
 }
 
 impl Real {
@@ -90,7 +92,15 @@ impl Real {
 
         let allowed: Arc<[Net]> = settings.allow_net.as_slice().into();
         sockets::permit(&mut wasi, allowed.clone());
-        Ok(Self { wasi: wasi.build_p1(), allowed, stdout, run, guest, operations: Operations::default() })
+        Ok(Self {
+            wasi: wasi.build_p1(),
+            allowed,
+            stdout,
+            run,
+            guest,
+            operations: Operations::default(),
+            owns_thread,
+        })
     }
 
     /// The file operations that could go on if the store were dropped now.
