@@ -40,8 +40,9 @@ impl<'a> Outline<'a> {
         }
     }
 
-    pub(super) fn ensure_command(&self) -> Result<(), Problem> {
-        match &self.unknown_import {
+    /// An embedder may define any import, so then only the linker can tell which are unknown.
+    pub(super) fn ensure_command(&self, is_embedded: bool) -> Result<(), Problem> {
+        match self.unknown_import.as_ref().filter(|_| !is_embedded) {
             Some(name) => Err(Problem::UnknownImport(name.clone())),
             None if self.exports_run() => Ok(()),
             None if self.handles_http() => Err(Problem::HttpHandler),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::inspect::Outline;
-use super::{LoadError, Problem, adapt};
+use super::{LoadError, Loader, Problem, adapt};
 use crate::scenario::{Guest, Invocation, Size};
 
 /// A guest's binary, read, checked and adapted, but not yet compiled.
@@ -26,16 +26,17 @@ pub(crate) struct Source {
 
 impl Source {
     /// One for each guest. Guests with the same file, limit and calls share theirs.
-    pub(crate) fn read_all(guests: &[Guest]) -> Result<Vec<Arc<Self>>, LoadError> {
-        once_each(guests, Self::key, Self::read)
+    pub(crate) fn read_all(guests: &[Guest], loader: &Loader) -> Result<Vec<Arc<Self>>, LoadError> {
+        once_each(guests, Self::key, |guest| Self::read(guest, loader))
     }
 
     pub(super) fn key(guest: &Guest) -> (PathBuf, Size, Option<Vec<Invocation>>) {
         (guest.path.clone(), guest.max_guest_size, guest.calls())
     }
 
-    fn read(guest: &Guest) -> Result<Self, LoadError> {
-        Self::parse(&guest.path, read_file(&guest.path, guest.max_guest_size), guest.calls())
+    fn read(guest: &Guest, loader: &Loader) -> Result<Self, LoadError> {
+        let (file, calls) = (read_file(&guest.path, guest.max_guest_size), guest.calls());
+        Self::parse(&guest.path, file, calls, loader.embedding.is_some())
     }
 
     /// A plugin that its embedder calls. Without `bytes`, it is read from its file.
@@ -44,25 +45,31 @@ impl Source {
             Some(bytes) => within(bytes, guest.max_guest_size),
             None => read_file(&guest.path, guest.max_guest_size),
         };
-        Self::parse(&guest.path, file, Some(Vec::new()))
+        Self::parse(&guest.path, file, Some(Vec::new()), true)
     }
 
     fn parse(
         path: &Path,
         file: Result<Vec<u8>, Problem>,
         calls: Option<Vec<Invocation>>,
+        is_embedded: bool,
     ) -> Result<Self, LoadError> {
-        let source = file.and_then(|file| Self::new(path, to_binary(path, file)?, calls));
+        let source = file.and_then(|file| Self::new(path, to_binary(path, file)?, calls, is_embedded));
         source.map_err(|problem| LoadError { path: path.into(), problem })
     }
 
-    fn new(path: &Path, wasm: Vec<u8>, calls: Option<Vec<Invocation>>) -> Result<Self, Problem> {
+    fn new(
+        path: &Path,
+        wasm: Vec<u8>,
+        calls: Option<Vec<Invocation>>,
+        is_embedded: bool,
+    ) -> Result<Self, Problem> {
         let outline = Outline::of(&wasm)?;
         if calls.is_none() {
-            outline.ensure_command()?;
+            outline.ensure_command(is_embedded)?;
         }
         if outline.needs_adapting() {
-            return Self::new(path, adapt::componentise(&wasm, &outline)?, calls);
+            return Self::new(path, adapt::componentise(&wasm, &outline)?, calls, is_embedded);
         }
         let (has_hooks, handles_http) = (outline.has_hooks(), outline.handles_http());
         let Outline { is_component, memories, tables, .. } = outline;

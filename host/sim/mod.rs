@@ -187,7 +187,7 @@ impl Simulator {
         let provisions: Vec<_> = scenario.guests.iter().map(Provisions::gather).collect::<Result<_, _>>()?;
         let seeded = seed(scenario)?;
         let link = || -> Result<_, Error> {
-            let sources = Source::read_all(&scenario.guests)?;
+            let sources = Source::read_all(&scenario.guests, loader)?;
             Ok(Program::link_all(&sources, &engine::new(&sources, jobs)?, loader, wasi::define)?)
         };
         // A pool has room for only one simulator's jobs, so it cannot be shared.

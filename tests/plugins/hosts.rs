@@ -95,3 +95,14 @@ fn a_rerun_shows_host_functions_that_are_not_deterministic() {
     let campaign = fuzz::run(&scenario(), &loader, &fuzz::Options::executions(300));
     assert!(matches!(campaign, Err(Error::NotDeterministic(_))));
 }
+
+#[test]
+fn a_module_that_is_a_command_has_host_functions_too() {
+    let module = crate::support::file(
+        r#"(module (import "host" "rate" (func $rate (result i32)))
+            (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+            (func (export "_start") (call $exit (call $rate))))"#,
+    );
+    let simulator = Simulator::new(&Guest::new(&module).into(), &Loader::default().host(|| Rate(7))).unwrap();
+    assert_eq!(simulator.execute(&Plan::default(), |_| {}).unwrap().outcome.status, 7);
+}
