@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -45,8 +45,8 @@ impl<'a> Entry<'a> {
         Ok(blake3::Hasher::new_keyed(self.key.as_bytes()).update_reader(artifact)?.finalize())
     }
 
-    /// The entry's path, if it is exactly as it was stored. It is run as machine code, so nobody else may have written it.
-    pub(super) fn verified(&self) -> io::Result<PathBuf> {
+    /// The entry, if it is exactly as it was stored. It is run as machine code, so nobody else may have written it.
+    pub(super) fn verified(&self) -> io::Result<File> {
         ensure_private(&fs::metadata(self.folder)?)?;
         let (mut file, mut stored) = (File::open(self.path())?, [0; blake3::OUT_LEN]);
         let metadata = file.metadata()?;
@@ -58,7 +58,7 @@ impl<'a> Entry<'a> {
         }
         // A read-only cache still serves; it just cannot tell which entries are in use.
         let _ = file.set_modified(SystemTime::now());
-        Ok(self.path())
+        file.rewind().map(|()| file)
     }
 
     pub(super) fn write(&self, artifact: &[u8]) -> io::Result<()> {

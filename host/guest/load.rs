@@ -1,6 +1,7 @@
 //! From a guest's file to compiled code.
 
 use std::fmt;
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -125,20 +126,31 @@ pub(super) enum Compiled {
 }
 
 impl Source {
-    /// Mapping the file spares two copies of it, and processes then share its pages.
-    #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
     fn load_entry(&self, engine: &Engine, entry: &Entry) -> wasmtime::Result<Compiled> {
-        let path = entry.verified()?;
-        // SAFETY: it is Wasmtime's own output, in a folder that other users cannot write. Entries are
-        // only ever replaced by renaming, so it does not change while it is mapped.
-        let mapped = unsafe {
+        let (mut file, mut artifact) = (entry.verified()?, Vec::new());
+        // This fails on a `noexec` mount.
+        #[cfg(unix)]
+        if let Ok(mapped) = self.map_entry(engine, &file) {
+            return Ok(mapped);
+        }
+        file.read_to_end(&mut artifact)?;
+        self.load_artifact(engine, &artifact)
+    }
+
+    /// Mapping the file spares two copies of it, and processes then share its pages.
+    #[cfg(unix)]
+    #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
+    fn map_entry(&self, engine: &Engine, verified: &std::fs::File) -> wasmtime::Result<Compiled> {
+        // Wasmtime takes a path, and the entry's own could lead to another file by now.
+        let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(verified));
+        // SAFETY: this very file was verified to be Wasmtime's own output, which other users cannot write.
+        // Entries are only ever replaced by renaming, so it does not change while it is mapped.
+        unsafe {
             match self.is_component {
-                true => Component::deserialize_file(engine, &path).map(Compiled::Component),
-                false => Module::deserialize_file(engine, &path).map(Compiled::Module),
+                true => Component::deserialize_file(engine, path).map(Compiled::Component),
+                false => Module::deserialize_file(engine, path).map(Compiled::Module),
             }
-        };
-        // Code cannot be mapped from a `noexec` mount.
-        mapped.or_else(|_| self.load_artifact(engine, &std::fs::read(path)?))
+        }
     }
 
     #[expect(unsafe_code, reason = "Wasmtime cannot check machine code, so loading any is unsafe")]
