@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use winddown::record::{Event, Kind, Stream, World, Writer};
@@ -13,6 +14,9 @@ use crate::console;
 
 /// How every record begins.
 pub const RECORD_START: &str = r#"{"format":"winddown-record""#;
+
+/// How long the record may take to accept the last events.
+pub const RECORD_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Audience {
     record: Option<(PathBuf, Writer<File>)>,

@@ -8,7 +8,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::{views, whole};
 
-const START: &str = "<?xml";
+const START: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"winddown\"";
 
 /// One scenario or finding.
 pub struct Case {
@@ -28,8 +28,9 @@ pub enum Verdict {
 /// Until [`write`] replaces it, the file says that the run did not finish, so that no earlier pass stands in for it.
 pub fn begin(path: &Path, suite: &str) -> Result<()> {
     views::ensure_room(path, START)?;
-    // A pipe or a device takes one document.
-    if path.exists() && !path.is_file() || path.starts_with("/dev") {
+    // A pipe, a device or one of our own streams takes one document.
+    let is_stream = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|stream| path.starts_with(stream));
+    if is_stream || path.exists() && !path.is_file() {
         return Ok(());
     }
     let result = Verdict::Broken("winddown did not finish: it was stopped, or could not do the job".into());

@@ -6,8 +6,7 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Context, Result, ensure};
 use winddown::record::Event;
 
-use crate::audience::Audience;
-use crate::run::RECORD_PATIENCE;
+use crate::audience::{Audience, RECORD_PATIENCE};
 
 /// How many events the record may fall behind by before it is given up.
 const MAX_BEHIND: usize = 1 << 16;

@@ -76,6 +76,10 @@ impl Replay {
     }
 }
 
+pub fn is_finding(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(Kept::SUFFIX.as_bytes())
+}
+
 pub fn load(path: &Path) -> Result<Kept> {
     Kept::load(path).with_context(|| format!("cannot replay {}", path.display()))
 }

@@ -46,7 +46,7 @@ impl Report {
             "there is no file {}; make a record with `winddown run --record FILE`",
             self.record.display()
         );
-        let finding = crate::test::is_finding(&self.record).then(|| self.replay()).transpose()?;
+        let finding = replay::is_finding(&self.record).then(|| self.replay()).transpose()?;
         if self.html.is_some() || self.perfetto.is_some() {
             return self.write_files(finding.as_ref()).map(|()| 0);
         }

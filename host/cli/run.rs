@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use winddown::record::{Cause, World};
@@ -11,14 +10,11 @@ use winddown::scenario::Scenario;
 use winddown::sim::{Plan, Simulator};
 use winddown::{Outcome, Signal, real};
 
-use crate::audience::{Audience, RECORD_START};
+use crate::audience::{self, Audience, RECORD_PATIENCE, RECORD_START};
 use crate::flags::Subject;
 use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
 use crate::{FAILED, console, signals, views, whole};
-
-/// How long the record may take to accept the last events.
-pub const RECORD_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -49,10 +45,10 @@ impl Run {
     pub fn execute(self) -> Result<u8> {
         let signals = Forwarder::install().context("cannot listen for signals")?;
         let scenario = self.subject.scenario()?;
-        self.record
-            .iter()
-            .filter(|path| **path != self.subject.file)
-            .for_each(|path| views::empty_earlier(path, RECORD_START));
+        if let Some(record) = &self.record {
+            audience::ensure_no_input(record, &self.subject.file, &scenario)?;
+            views::empty_earlier(record, RECORD_START);
+        }
         let outcome = if self.sim { self.simulate(&scenario)? } else { self.run(&scenario, &signals)? };
         signals.mirror(&outcome);
         Ok(outcome.status)

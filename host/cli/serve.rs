@@ -93,6 +93,7 @@ pub struct Serve {
 struct Orders {
     /// Until there is an instance, there is nothing to drain.
     has_begun: AtomicBool,
+    interrupted: AtomicBool,
     stop: SetOnce<Signal>,
     reload: Notify,
 }
@@ -103,8 +104,10 @@ impl Orders {
             self.reload.notify_one();
         } else if signal.is_stop() && !self.has_begun.load(Ordering::SeqCst) {
             signals::die_of(signal);
-        } else if signal.is_stop() && self.stop.set(signal).is_err() && signal == Signal::Interrupt {
+        } else if signal == Signal::Interrupt && self.interrupted.swap(true, Ordering::SeqCst) {
             signals::exit(Signal::Kill.status());
+        } else if signal.is_stop() {
+            let _ = self.stop.set(signal);
         }
     }
 }

@@ -63,10 +63,6 @@ enum Subject {
     Finding(Kept),
 }
 
-pub fn is_finding(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(Kept::SUFFIX.as_bytes())
-}
-
 impl Test {
     pub fn execute(self) -> Result<u8> {
         // With no run to forward them to, signals simply end winddown, even as a container's first process.
@@ -106,7 +102,7 @@ impl Test {
     }
 
     fn load(&self, file: &Path) -> Result<Subject> {
-        Ok(match is_finding(file) {
+        Ok(match replay::is_finding(file) {
             true => Subject::Finding(replay::load(file)?),
             false => Subject::Scenario(self.overrides.applied_to(Scenario::load(file)?)),
         })
@@ -199,7 +195,8 @@ fn search(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
             search(&path, files)?;
-        } else if is_finding(&path) || (crate::flags::is_scenario(&path) && could_be_scenario(&path)) {
+        } else if replay::is_finding(&path) || (crate::flags::is_scenario(&path) && could_be_scenario(&path))
+        {
             files.push(path);
         }
     }

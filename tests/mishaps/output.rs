@@ -139,3 +139,21 @@ fn a_finding_with_nowhere_to_go_is_still_told() {
     let mut command = project.command(&format!("{FUZZ} --out save.wat/findings"));
     finish(command.env("TMPDIR", "save.wat").stdout(closed_pipe())).expect(125, "").says("KILL@call:3");
 }
+
+#[test]
+fn a_record_that_is_an_input_and_another_tools_xml_are_left_alone() {
+    let project = Project::new();
+    project.run("run save.wat --dir data --sim --record out/x").expect(0, "");
+    let record = project.read("out/x");
+    project
+        .run("run save.wat --stdin out/x --record out/x")
+        .expect(125, "")
+        .says("would overwrite the input");
+    assert_eq!(project.read("out/x"), record);
+
+    let pom = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<project/>\n";
+    fs::write(project.path("pom.xml"), pom).unwrap();
+    project.run("test passes.toml --junit pom.xml").expect(125, "").says("is there already");
+    assert_eq!(project.read("pom.xml"), pom);
+    (0..2).for_each(|_| assert_eq!(project.run("test passes.toml --junit out/own.xml").status(), 0));
+}

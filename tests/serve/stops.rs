@@ -81,3 +81,11 @@ fn hangup_replaces_the_guest_from_its_file_unless_that_is_broken() {
     assert_eq!(in_flight.response(), ok("first second"));
     read_through(&mut server.stdout, "shutdown as replaced");
 }
+
+#[test]
+fn a_first_interrupt_does_not_cut_short_a_stop_by_another_signal() {
+    let mut server = Served::start("handler --stop-delay 500ms");
+    server.signal(Signal::TERM, "is stopping on TERM\n");
+    server.signal(Signal::INT, "");
+    assert_eq!(server.finish().0, 0);
+}
