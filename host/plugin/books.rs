@@ -52,6 +52,8 @@ pub(super) struct Stop {
     pub(super) refuses_calls: bool,
     /// Every instance that has lived since.
     pub(super) keepers: Vec<Arc<Keeper>>,
+    /// Those that had already ended. They are waited for, but how they ended is no part of the stop.
+    pub(super) unreaped: Vec<Arc<Keeper>>,
 }
 
 impl<H, E> Supply<H, E> {

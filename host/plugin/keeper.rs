@@ -177,9 +177,13 @@ impl Keeper {
         self.faulted.load(SeqCst)
     }
 
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.initialized()
+    }
+
     /// The instance's store is gone. `cause` is how it ended by itself. Only the first report counts.
     pub(super) fn end(&self, cause: Option<Cause>) -> &Ended {
-        if !self.ended.initialized() {
+        if !self.has_ended() {
             let remains = Remains { cause, ..self.vitals.remains(self.site.clock.now(), &|_| None) };
             drop(self.act(|books, now| books.supervisor.ended(ONLY, now, remains)));
             self.tell();

@@ -81,8 +81,7 @@ pub struct Plugin<H: Host, E: Send + 'static> {
 
 impl<H: Host, E: Send + 'static> Plugin<H, E> {
     async fn load(site: Arc<Site>, wasm: Option<Vec<u8>>, bind: Arc<Bind<H, E>>) -> Result<Self, Error> {
-        let first =
-            Version::compile(&site, wasm).await?.begin_life().start(&*bind).await.map_err(Error::Start)?;
+        let first = Version::compile(&site, wasm).await?.begin_life().start(&*bind).await?;
         Ok(Self { pool: Pool::new(site, bind, first), replacing: Default::default() })
     }
 
@@ -129,7 +128,7 @@ impl<H: Host, E: Send + 'static> Plugin<H, E> {
     ) -> Result<impl Future<Output = Vec<Ended>> + use<H, E>, Error> {
         let _in_turn = self.replacing.lock().await;
         let life = Version::compile(&self.pool.site, wasm).await?.begin_life();
-        let first = life.start(&*self.pool.bind).await.map_err(Error::Start)?;
+        let first = life.start(&*self.pool.bind).await?;
         let old = self.pool.switch_to(first).ok_or(Error::ShuttingDown)?;
         Ok(async move {
             let mut endings = Vec::new();
@@ -154,6 +153,9 @@ impl<H: Host, E: Send + 'static> Plugin<H, E> {
             endings.push(keeper.ended().await);
         }
         self.pool.turn_away_waiters();
+        for keeper in self.pool.unreaped() {
+            keeper.ended().await;
+        }
         if let Some(outlets) = &self.pool.site.outlets {
             let _ = tokio::time::timeout(LAST_WRITE, outlets.drained()).await;
         }

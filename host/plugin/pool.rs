@@ -10,7 +10,7 @@ use super::books::{Books, Chore, Stop, Supply};
 use super::keeper::Keeper;
 use super::lease::Lease;
 use super::site::Site;
-use super::version::{Begun, Bind, Instance};
+use super::version::{Begun, Bind, FailedStart, Instance, Version};
 use super::{CallError, Host};
 use crate::guest::Reason;
 use crate::lifecycle::Life;
@@ -115,13 +115,7 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
 
     /// A life is reaped only after any successor's has begun, so whoever waits for every life never stops short.
     fn free_place(self: &Arc<Self>, life: Begun) {
-        let mut books = lock(&self.books);
-        if books.supply.is_of(&life) {
-            books.supply.living -= 1;
-            self.settle(books);
-        } else {
-            drop(books);
-        }
+        self.amend(&life.version, |supply| supply.living -= 1);
         drop(life);
     }
 
@@ -142,22 +136,33 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
 
     async fn start(self: Arc<Self>, life: Begun) {
         let (version, began) = (life.version.clone(), self.site.clock.now());
-        let started = life.start(&*self.bind).await;
-        let mut books = lock(&self.books);
-        let is_current = Arc::ptr_eq(&books.supply.version, &version);
-        let supply = &mut books.supply;
-        supply.starting -= usize::from(is_current);
-        match started {
+        match life.start(&*self.bind).await {
             Ok(instance) => {
-                supply.setback.take_if(|_| is_current);
+                let mut books = lock(&self.books);
+                if books.supply.is_of(&instance.life) {
+                    books.supply.starting -= 1;
+                    books.supply.setback = None;
+                }
                 self.shelve(books, instance);
             }
-            Err(ended) if is_current => {
-                supply.living -= 1;
-                supply.suffer(ended, began, &self.site);
-                self.settle(books);
+            Err(FailedStart { ended, operations }) => {
+                self.amend(&version, |supply| {
+                    supply.starting -= 1;
+                    supply.suffer(ended, began, &self.site);
+                });
+                // One whose reaping has stalled keeps its place, or each retry would tie up another thread.
+                operations.over().await;
+                self.amend(&version, |supply| supply.living -= 1);
             }
-            Err(_) => {}
+        }
+    }
+
+    /// Changes the supply, unless `version` has been replaced.
+    fn amend(self: &Arc<Self>, version: &Arc<Version>, change: impl FnOnce(&mut Supply<H, E>)) {
+        let mut books = lock(&self.books);
+        if Arc::ptr_eq(&books.supply.version, version) {
+            change(&mut books.supply);
+            self.settle(books);
         }
     }
 
@@ -172,7 +177,7 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
         let old = std::mem::replace(&mut books.supply, Supply::of(first));
         let mut keepers = self.site.clock.living();
         self.settle(books);
-        keepers.retain(|keeper| old.version.has(keeper));
+        keepers.retain(|keeper| old.version.has(keeper) && !keeper.has_ended());
         keepers.iter().for_each(|keeper| keeper.life(Life::retire));
         old.idle.into_iter().for_each(|instance| self.retire(instance, Reason::Replaced));
         Some(keepers)
@@ -182,9 +187,10 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
     pub(super) fn stop(self: &Arc<Self>, signal: Signal, refuses_calls: bool) {
         let (mut books, at) = (lock(&self.books), self.site.clock.now());
         let stop = books.stop.get_or_insert_with(|| {
-            let keepers = self.site.clock.living();
+            let (unreaped, keepers): (Vec<_>, _) =
+                self.site.clock.living().into_iter().partition(|keeper| keeper.has_ended());
             keepers.iter().for_each(|keeper| keeper.drain(signal, at));
-            Stop { signal, at, refuses_calls, keepers }
+            Stop { signal, at, refuses_calls, keepers, unreaped }
         });
         stop.refuses_calls |= refuses_calls;
         self.settle(books);
@@ -200,6 +206,11 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
     pub(super) fn turn_away_waiters(&self) {
         let waiting = std::mem::take(&mut lock(&self.books).waiting);
         drop(waiting);
+    }
+
+    /// The instances that had ended by the stop, and still had file operations under way.
+    pub(super) fn unreaped(&self) -> Vec<Arc<Keeper>> {
+        lock(&self.books).stop.as_ref().map(|stop| stop.unreaped.clone()).unwrap_or_default()
     }
 
     /// One of the instances that have lived since the stop.

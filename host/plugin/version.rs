@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use scopeguard::ScopeGuard;
 use wasmtime::{Engine, Result, UpdateDeadline};
 
 use super::keeper::{Keeper, ONLY};
@@ -121,12 +122,15 @@ impl Begun {
     pub(super) async fn start<H: Host, E>(
         mut self,
         bind: &Bind<H, E>,
-    ) -> Result<Box<Instance<H, E>>, Box<Ended>> {
+    ) -> Result<Box<Instance<H, E>>, FailedStart> {
         let (keeper, site) = (&self.keeper, &self.version.site);
         keeper.tell();
-        let mut store = self.version.new_store(keeper).map(Store::new).map_err(|error| {
-            keeper.end(Some(Cause::Trap(Trap { message: format!("{error:#}"), limit: None }))).clone()
+        let store = self.version.new_store(keeper).map(Store::new).map_err(|error| {
+            let ended = keeper.end(Some(Cause::Trap(Trap { message: format!("{error:#}"), limit: None })));
+            FailedStart { ended: ended.clone().into(), operations: Operations::default() }
         })?;
+        // A start that is cancelled leaves file operations too.
+        let mut store = scopeguard::guard(store, |store| self.operations = store.close());
         // The guest could end its start timeout by saying that it is ready, so the start is also timed as a call.
         let timeout =
             site.settings().start_timeout.and_then(|timeout| site.clock.now().checked_add(timeout.0));
@@ -139,6 +143,7 @@ impl Begun {
             Some(Ok((exports, hooks))) if !keeper.has_faulted() => {
                 keeper.life(Life::become_ready);
                 keeper.tell();
+                let store = ScopeGuard::into_inner(store);
                 return Ok(Box::new(Instance { store, exports, hooks, calls: 0, life: self }));
             }
             Some(Ok(_)) => Some(Cause::Exit { code: 1 }),
@@ -146,10 +151,23 @@ impl Begun {
             None => None,
         };
         let keeper = keeper.clone();
-        self.operations = store.close();
+        drop(store);
+        let operations = self.operations.clone();
         keeper.end(cause);
         drop(self);
-        Err(keeper.ended().await.into())
+        Err(FailedStart { ended: keeper.ended().await.into(), operations })
+    }
+}
+
+pub(super) struct FailedStart {
+    pub(super) ended: Box<Ended>,
+    /// These are over, unless its reaping has stalled.
+    pub(super) operations: Operations,
+}
+
+impl From<FailedStart> for Error {
+    fn from(failed: FailedStart) -> Self {
+        Self::Start(failed.ended)
     }
 }
 

@@ -23,16 +23,24 @@ const A_WHILE: Duration = Duration::from_millis(300);
 async fn an_instance_that_meets_a_limit_is_replaced() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let host = silent.local_addr().unwrap().to_string();
+    let data = tempfile::tempdir().unwrap();
     for (step, limit) in [
         (format!("hoard={host}").as_str(), Some(Limit::Buffers(64 << 20))),
         ("hoard=tasks", Some(Limit::MaxHandles(5000))),
         ("hoard=fields", Some(Limit::Buffers(64 << 20))),
+        ("hoard=streams", Some(Limit::Buffers(64 << 20))),
         ("allocate=100", Some(Limit::MaxMemory(16 << 20))),
         ("random=1000000000000", None),
         ("recurse", None),
     ] {
-        let settings =
-            Guest { args: vec![step.into()], max_handles: 5000, max_memory: Size(16 << 20), ..settings(&[]) };
+        let dir = vec![format!("{}::/data", data.path().display()).parse().unwrap()];
+        let settings = Guest {
+            args: vec![step.into()],
+            dir,
+            max_handles: 5000,
+            max_memory: Size(16 << 20),
+            ..settings(&[])
+        };
         let builder = Builder::new(settings, || ()).loader(Loader::default().cache(cache()));
         let builder = builder.allow_http([host.parse().unwrap()]);
         let wasm = fs::read(guest("unruly")).unwrap();
@@ -110,4 +118,15 @@ async fn an_operation_that_never_ends_is_reported_and_does_not_hold_up_a_shutdow
     let was_told = *stalled.borrow_and_update();
     fs::read(fifo).unwrap();
     assert!(was_told);
+}
+
+#[tokio::test]
+async fn a_shutdown_waits_for_an_earlier_instances_operation_and_is_not_failed_by_it() {
+    let fixture = Fixture::new().await;
+    kill_in_a_file_operation(&fixture).await;
+    let mut shutdown = pin!(fixture.plugin.shutdown(Signal::Terminate));
+    let early = timeout(A_WHILE, &mut shutdown).await;
+    finish_the_operation(&fixture);
+    assert!(early.is_err());
+    assert!(shutdown.await.is_empty());
 }

@@ -74,7 +74,8 @@ fn what_the_host_buffers_for_handles_is_limited() {
         pen.run(&format!("unruly request=2000 {world}")).expect(0, "Err(()) Err(())\n");
         pen.run(&format!("unruly request=20 {world}")).expect(0, "Ok(()) Ok(())\n");
     }
-    assert_trapped_at(&pen.run("unruly hoard=streams --max-memory 16MiB"), BUFFERS);
+    // Only in a pool does a file's stream have a buffer.
+    assert_trapped_at(&pen.run("unruly hoard=streams --max-memory 16MiB"), Limit::MaxHandles(100_000));
     let ran = pen.run_unseen("run unruly hoard=output --max-memory 16MiB");
     ran.expect(134, "").says("64MiB of buffers");
 }

@@ -74,8 +74,10 @@ fn stream_of<S: Send + 'static>(
         stream = table.push(own)?;
     }
     context.ledger().derive(stream.rep(), file.rep());
-    context.buffer(stream.rep(), STREAM_BUFFER_BYTES);
-    world.operations.watch(table.get(file)?);
+    if !world.owns_thread {
+        context.buffer(stream.rep(), STREAM_BUFFER_BYTES);
+        world.operations.watch(table.get(file)?);
+    }
     Ok(Ok(stream))
 }
 

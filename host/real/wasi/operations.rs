@@ -14,7 +14,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// The files that operations may still be using.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Operations(Vec<Weak<File>>);
 
 impl Operations {
