@@ -64,11 +64,21 @@ impl<'a> Reader<'a> {
 
     /// Waits for the first byte of a request. False means that the connection should be closed.
     pub(super) async fn has_request(&mut self) -> io::Result<bool> {
-        if self.skip_blank_lines() {
-            let read = timeout(self.limits.idle, read_next(self.stream, &mut self.scratch)).await;
-            self.keep(read.unwrap_or(Ok(0))?);
+        /// A spare line break can come late, and in pieces.
+        const MOST_READS: usize = 4;
+        for _ in 0..MOST_READS {
+            if !self.skip_blank_lines() {
+                break;
+            }
+            match timeout(self.limits.idle, read_next(self.stream, &mut self.scratch))
+                .await
+                .unwrap_or(Ok(0))?
+            {
+                0 => break,
+                length => self.keep(length),
+            }
         }
-        Ok(!self.unparsed.is_empty())
+        Ok(!self.skip_blank_lines())
     }
 
     /// Some clients end a body with a spare line break, which is not the start of a request. Returns
