@@ -82,7 +82,8 @@ impl ResourceLimiter for Context {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        if desired > MAX_TABLE_ELEMENTS {
+        let has_lower_limit = maximum.is_some_and(|maximum| maximum < MAX_TABLE_ELEMENTS);
+        if desired > MAX_TABLE_ELEMENTS && !has_lower_limit {
             self.meet_limit(Limit::TableElements(MAX_TABLE_ELEMENTS as u64));
             return Ok(false);
         }

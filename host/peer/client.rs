@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use super::exchange::Exchange;
 use super::{Report, Transport};
+use crate::lifecycle::earliest;
 use crate::record::request::Outcome;
 use crate::scenario::peer::{self, Count};
 
@@ -103,7 +104,7 @@ impl<S> Client<S> {
 
         let timeout = self.pending.front().and_then(|exchange| exchange.deadline);
         let expiry = self.idle.front().and_then(|&(_, expiry)| expiry);
-        [self.next_request(), timeout, expiry].into_iter().flatten().min().map(|deadline| deadline.max(now))
+        earliest([self.next_request(), timeout, expiry]).map(|deadline| deadline.max(now))
     }
 
     /// Ends the run: takes in what has arrived, reports the rest as unanswered, and closes every connection.

@@ -5,15 +5,14 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Terminal;
+use super::terminal::{BAD, DIM, NOTICE};
+use super::text::unstyled;
 use super::words::{self, Plain, count, roughly};
 use crate::fuzz::{Finding, Injected, Kind, Report};
 use crate::record::{self, Cause};
 use crate::scenario::{Fault, Stimulus, When};
 
-const BAD: Style = AnsiColor::Red.on_default().bold();
-const NOTICE: Style = AnsiColor::Yellow.on_default();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
-const DIM: Style = Style::new().dimmed();
 
 impl Finding {
     /// What was injected and where, what went wrong, and the usual cure. It has ANSI styles, for `anstream`.
@@ -132,6 +131,6 @@ impl fmt::Display for Report {
     /// With no styles, for a failed test's message.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let findings: String = self.findings.iter().map(Finding::render).collect();
-        anstream::adapter::strip_str(&[self.render_gaps(), findings, self.render_summary()].concat()).fmt(f)
+        unstyled(&[self.render_gaps(), findings, self.render_summary()].concat()).fmt(f)
     }
 }

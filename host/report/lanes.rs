@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 
+use super::terminal::DIM;
 use super::text::{COLUMNS, fitted, wrapped};
 use super::timeline::{Activity, Bar, Fate, Group, Lane, Step, Symbol, Timeline, Tone};
 use super::words::{count, roughly};
@@ -21,8 +22,6 @@ const SHOWN_STEPS: (usize, usize) = (8, 24);
 const MAX_DETAILED_LANES: usize = 3;
 const MAX_DETAILS: usize = 12;
 const MAX_STEP_BYTES: usize = 400;
-
-const DIM: Style = Style::new().dimmed();
 
 /// A character of the drawing.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,8 +12,8 @@ use crate::record::request::Outcome;
 use crate::record::{Cause, Drained, Ending, Event, Kind, Release, Stream};
 
 const GOOD: Style = AnsiColor::Green.on_default();
-const NOTICE: Style = AnsiColor::Yellow.on_default();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(super) const NOTICE: Style = AnsiColor::Yellow.on_default();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const DIM: Style = Style::new().dimmed();
 

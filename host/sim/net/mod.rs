@@ -131,7 +131,7 @@ impl Network {
         self.remove(id, Parting::Reset);
     }
 
-    /// Closes all of an owner's sockets, as its exit or a kill does.
+    /// Stands in for dropping a guest's store, which closes each socket in turn.
     #[cfg(test)]
     pub(crate) fn close_all(&mut self, owner: Owner) {
         // Oldest first, so that a listener resets its unaccepted connections before they are reached.
