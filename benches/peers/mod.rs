@@ -21,7 +21,9 @@ pub fn wasmtime_cli(subcommand: &str) -> Option<Command> {
         return None;
     }
     let mut command = Command::new("wasmtime");
-    command.args([subcommand, "-Ccache=y", "-Sp3=n", "-Wconcurrency-support=n"]).stdin(Stdio::null());
+    command.args([subcommand, "-Ccache=y", "-Sp3=n"]).stdin(Stdio::null());
+    // Host calls are quicker without this support, but `serve` needs it.
+    command.args((subcommand != "serve").then_some("-Wconcurrency-support=n"));
     Some(command)
 }
 
