@@ -8,6 +8,7 @@ use crate::peers::wasmtime_cli;
 use crate::support::{Samples, at_least, guest, inform, not_measured, per_second, stdout_of, winddown};
 
 const ROUNDS: usize = 3;
+const SECONDS: u32 = 2;
 const REUSE: [&str; 2] = ["--max-instance-reuse-count", "1000000000"];
 
 pub fn measure() {
@@ -28,7 +29,9 @@ pub fn measure() {
         let samples =
             Samples::interleaved(ROUNDS, &mut servers, |(_, server)| server.time_per_request(clients));
         for ((name, server), samples) in servers.iter().zip(&samples) {
-            inform(&format!("{clients} clients, {name}"), per_second(samples) + &server.peak_memory());
+            let figures =
+                format!("{}{}, {} errors", per_second(samples), server.peak_memory(), server.refused);
+            inform(&format!("{clients} clients, {name}"), figures);
         }
         at_least("speed over wasmtime serve's, with fresh instances", samples[1].ratio_to(&samples[0]), 1.0);
         at_least("speed over wasmtime serve's, with kept ones", samples[3].ratio_to(&samples[2]), 1.0);
@@ -39,6 +42,8 @@ pub fn measure() {
 struct Server {
     child: Child,
     url: String,
+    /// Answers with an error status, so far.
+    refused: f64,
 }
 
 impl Server {
@@ -49,15 +54,24 @@ impl Server {
         let url =
             first[first.find("http://").unwrap_or_else(|| panic!("{command:?} said: {first}"))..].into();
         std::thread::spawn(|| lines.count());
-        Self { child, url }
+        Self { child, url, refused: 0.0 }
     }
 
     /// Only good answers count.
-    fn time_per_request(&self, clients: u32) -> Duration {
-        let report = stdout_of(Command::new("wrk").args(["-t1", &format!("-c{clients}"), "-d2s", &self.url]));
-        assert!(!report.contains("Non-2xx"), "{report}");
-        let rate = report.lines().find_map(|line| line.strip_prefix("Requests/sec:")).unwrap();
-        Duration::from_secs_f64(rate.trim().parse::<f64>().unwrap().recip())
+    fn time_per_request(&mut self, clients: u32) -> Duration {
+        let report = stdout_of(Command::new("wrk").args([
+            "-t1",
+            &format!("-c{clients}"),
+            &format!("-d{SECONDS}s"),
+            &self.url,
+        ]));
+        let number = |label: &str| {
+            report.lines().find_map(|line| line.trim().strip_prefix(label)?.trim().parse::<f64>().ok())
+        };
+        let refused = number("Non-2xx or 3xx responses:").unwrap_or(0.0);
+        self.refused += refused;
+        let rate = number("Requests/sec:").expect("wrk gives a rate") - refused / f64::from(SECONDS);
+        Duration::from_secs_f64(rate.max(1.0).recip())
     }
 
     fn peak_memory(&self) -> String {

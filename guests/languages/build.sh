@@ -35,7 +35,7 @@ for name in "${@:2}"; do
   case $name in
     go) GOOS=wasip1 GOARCH=wasm go build -C go -buildvcs=false -o "$out/go.wasm" . ;;
     python)
-      PYTHONDONTWRITEBYTECODE=1 componentize-py --quiet -d ../../wit -w command componentize -p python app -o "$out/python.wasm"
+      PYTHONDONTWRITEBYTECODE=1 componentize-py --quiet -d python/copy.wit -w command componentize -p python app -o "$out/python.wasm"
       ;;
     sqlite) build_sqlite ;;
     *) echo "there is no guest called $name" >&2 && exit 1 ;;
