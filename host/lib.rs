@@ -46,6 +46,7 @@ mod signal;
 pub mod sim;
 pub mod test;
 
+use std::borrow::Cow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use wasmtime;
@@ -63,4 +64,12 @@ mod guides {}
 /// A panic on one thread must not stop the others from ending their guests, so poison is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `text`, or its first `bytes` and an ellipsis.
+fn clipped(text: &str, bytes: usize) -> Cow<'_, str> {
+    match text.floor_char_boundary(bytes) {
+        end if end < text.len() => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
 }

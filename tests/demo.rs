@@ -54,6 +54,7 @@ fn flags_change_a_lesson_and_silence_its_claims() {
         assert!(played.matches(outcome).count() == 2 && !played.contains(claim), "{flags}: {played}");
     }
     assert!(printed(&mut demo("four-steps --grace none")).contains("horizon"));
+    assert!(!printed(&mut demo("statuses --policy kubernetes")).contains("restarts in"));
 }
 
 #[test]
@@ -113,7 +114,7 @@ fn every_exercise_fails_its_test_until_it_is_fixed() {
     for lesson in Lesson::all().unwrap() {
         let passes = |version| {
             let (_folder, scenario) = exercise(&lesson, "exercise.toml", version);
-            winddown::test::simulated(&scenario, &loader).unwrap().is_empty()
+            winddown::test::simulated(&scenario, &loader).unwrap().failures.is_empty()
         };
         let is_for_the_fuzzer = ["tour", "fuzzer"].contains(&lesson.name);
         assert_eq!(["broken", "fixed"].map(passes), [is_for_the_fuzzer, true], "{}", lesson.name);

@@ -52,6 +52,18 @@ fn a_guest_can_live_with_a_refused_growth() {
 }
 
 #[test]
+fn a_table_that_meets_its_own_maximum_meets_no_limit() {
+    let module = file(
+        r#"(module (table 1 10 funcref) (func (export "_start")
+            (drop (table.grow (ref.null func) (i32.const 2000000)))))"#,
+    );
+    for world in WORLDS {
+        let ran = record(&mut command_for(&module, world));
+        assert!(!ran.expect(0, "").events.iter().any(|event| matches!(event.kind, Kind::Limit(_))));
+    }
+}
+
+#[test]
 fn a_trap_names_the_handle_limit_that_led_to_it() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a"), "").unwrap();

@@ -32,7 +32,7 @@ impl Served {
     fn start_file(file: &Path, flags: &str) -> Self {
         let data = tempfile::tempdir().unwrap();
         let mut command = winddown();
-        command.arg("serve").arg(file).args(["--addr", "127.0.0.1:0"]).args(flags.split_whitespace());
+        command.arg("serve").arg(file).args(["--addr", "localhost:0"]).args(flags.split_whitespace());
         command.arg("--dir").arg(format!("{}::/data", data.path().display()));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (stdout, mut stderr) =

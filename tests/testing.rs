@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::{assert_passes, guest, test, winddown, written};
+use crate::support::{assert_passes, guest, play, test, winddown, written};
 
 /// Prints two lines, writes a file, loses a task, fails a check, and exits 3 after a drain of 50 ms.
 const BUSY: &str = "
@@ -50,6 +50,20 @@ fn the_examples_meet_their_expectations() {
         .unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && said.contains("age-slow-twin.toml"), "{said}");
+}
+
+#[test]
+fn a_signal_that_was_never_sent_is_noted() {
+    let top = written("guest = [{ path = PLAIN, send = ['KILL@1h'] }]");
+    let (ran, note) = (test(&top, "plan"), "KILL@1h was never sent");
+    assert!(ran.status() == 0 && ran.stdout.contains(note), "{ran:#?}");
+    play(&top, "--sim").expect(0, "").says(note);
+}
+
+#[test]
+fn a_wrong_status_comes_with_what_the_guest_was_denied_and_said() {
+    let said = failure("guest = [{ path = PLAIN, args = ['accept=127.0.0.1:80'] }]");
+    assert!(said.contains("--allow-net") && said.contains("stderr: accept=127.0.0.1:80 failed"), "{said}");
 }
 
 #[test]

@@ -71,6 +71,40 @@ drain       =============================================~~~~~~~X deadline 137
     assert_fits(&text);
 }
 
+fn output(stream: &str, text: impl Into<Value>) -> Value {
+    json!({ "event": "output", "stream": stream, "text": text.into(), "guest": "app", "at_ns": 0 })
+}
+
+#[test]
+fn a_line_is_joined_from_the_writes_to_its_own_stream() {
+    let bytes = "héllo 宽\n".bytes().map(|byte| output("stdout", [byte]));
+    let text =
+        printed(&mut report(&record_of(bytes.chain([output("stdout", "out"), output("stderr", "err\n")]))));
+    assert!(["app> héllo 宽\n", "app> out\n", "app> err\n"].iter().all(|line| text.contains(line)), "{text}");
+}
+
+#[test]
+fn a_page_cuts_a_long_line_and_a_trace_leaves_nothing_out() {
+    let (line, read) = ("<".repeat(1 << 20), json!({ "event": "signal-read", "signal": "TERM", "at_ns": 0 }));
+    let record = record_of([output("stdout", &*line), read]);
+    assert!(written(&record, "--html").len() < 100_000);
+    let trace = written(&record, "--perfetto");
+    assert!(trace.contains(&line) && trace.contains("read TERM"));
+}
+
+#[test]
+fn a_wait_for_a_lock_is_drawn_until_it_is_given_up() {
+    let top = crate::support::written(
+        "guest = [
+            { name = 'a', path = LOCKER, args = ['lock=L', 'ready', 'sleep=1000'] },
+            { name = 'b', path = LOCKER, args = ['timeout=100', 'lock=L', 'sleep=2000'], after = ['a'] },
+        ]",
+    );
+    let record = recorded(winddown().args(["run", "--sim"]).arg(top.path().join("plan/run.toml")));
+    let wait = slices(&record).into_iter().find(|slice| slice["name"] == "waits for L").unwrap();
+    assert_eq!((wait["dur"].as_f64().unwrap() / 1000.0).round(), 100.0);
+}
+
 #[test]
 fn colour_adds_nothing_but_colour() {
     let record = overdue();

@@ -91,3 +91,7 @@ impl Write for Log {
         Ok(())
     }
 }
+
+pub fn unsent(trigger: &winddown::scenario::Trigger) -> String {
+    format!("{trigger} was never sent, as the run ended first")
+}

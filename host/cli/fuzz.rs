@@ -224,12 +224,16 @@ impl Fuzz {
         } else if incomplete {
             Verdict::Failed("not every single fault was covered".into())
         } else {
-            Verdict::Passed
+            Verdict::Passed(String::new())
         };
         let case = |finding: &Finding| Case {
             name: format!("{name}: {}: {}", finding.kind, Plain(&finding.message)),
             time: Duration::ZERO,
-            result: if finding.allowed { Verdict::Passed } else { Verdict::Failed(finding.render()) },
+            result: if finding.allowed {
+                Verdict::Passed(String::new())
+            } else {
+                Verdict::Failed(finding.render())
+            },
         };
         [Case { name: format!("{name}: campaign"), time: report.time, result }]
             .into_iter()

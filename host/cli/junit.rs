@@ -18,7 +18,8 @@ pub struct Case {
 }
 
 pub enum Verdict {
-    Passed,
+    /// With any notes on how little that may mean.
+    Passed(String),
     /// With the story of what went wrong.
     Failed(String),
     /// winddown could not run it, for this reason.
@@ -47,7 +48,7 @@ pub fn write(path: &Path, suite: &str, cases: &[Case]) -> Result<()> {
             status
         };
         let status = match result {
-            Verdict::Passed => TestCaseStatus::success(),
+            Verdict::Passed(_) => TestCaseStatus::success(),
             Verdict::Failed(story) => problem(NonSuccessKind::Failure, story),
             Verdict::Broken(reason) => problem(NonSuccessKind::Error, reason),
         };

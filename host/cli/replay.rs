@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use winddown::fuzz::{Kept, Replayed, Report};
-use winddown::record::{World, Writer};
+use winddown::record::{Event, Kind, World, Writer};
 use winddown::report::{Plain, Terminal};
 
 use crate::audience::RECORD_START;
@@ -52,17 +52,18 @@ impl Replay {
 
         let mut text = String::new();
         if let Some(finding) = &replayed.finding {
-            let hidden = finding.events.len().saturating_sub(MAX_SHOWN_EVENTS);
+            let events = with_whole_lines(&finding.events);
+            let hidden = events.len().saturating_sub(MAX_SHOWN_EVENTS);
             text.extend(
                 (hidden > 0)
                     .then(|| format!("({hidden} earlier events are left out; --record keeps them all)\n")),
             );
-            text.extend(finding.events[hidden..].iter().filter_map(|event| Terminal::Timeline.render(event)));
+            text.extend(events[hidden..].iter().filter_map(|event| Terminal::Timeline.render(event)));
             text.push('\n');
         }
         console::say(&(text + &verdict(&kept, &replayed)))?;
 
-        let Some(finding) = &replayed.finding else { return Ok(0) };
+        let Some(finding) = &replayed.finding else { return Ok((!replayed.is_gone()).into()) };
         if let Some(path) = &self.record {
             let written = whole::file(path, |file| {
                 Writer::new(file, World::Simulated { seed: kept.scenario.seed })?.write(&finding.events)
@@ -76,6 +77,28 @@ impl Replay {
     }
 }
 
+/// Joins the writes that make up a line of output.
+fn with_whole_lines(events: &[Event]) -> Vec<Event> {
+    let goes_on = |event: &Event, next: &Event| match (&event.kind, &next.kind) {
+        (Kind::Output { stream, bytes }, Kind::Output { stream: next_stream, .. }) => {
+            (&event.guest, stream) == (&next.guest, next_stream) && !bytes.ends_with(b"\n")
+        }
+        _ => false,
+    };
+    let join = |writes: &[Event]| {
+        let mut line = writes[0].clone();
+        if let Kind::Output { bytes, .. } = &mut line.kind {
+            let pieces = writes.iter().filter_map(|write| match &write.kind {
+                Kind::Output { bytes, .. } => Some(bytes),
+                _ => None,
+            });
+            *bytes = pieces.flatten().copied().collect();
+        }
+        line
+    };
+    events.chunk_by(goes_on).map(join).collect()
+}
+
 pub fn is_finding(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(Kept::SUFFIX.as_bytes())
 }
@@ -85,7 +108,9 @@ pub fn load(path: &Path) -> Result<Kept> {
 }
 
 /// Whether the bug is still there, and how that is known.
-pub fn verdict(kept: &Kept, Replayed { changed, finding, search, .. }: &Replayed) -> String {
+pub fn verdict(kept: &Kept, replayed: &Replayed) -> String {
+    let Replayed { changed, finding, search, .. } = replayed;
+    let gaps = search.as_ref().map(Report::render_gaps).unwrap_or_default();
     let changed = if changed.is_empty() {
         String::new()
     } else {
@@ -97,6 +122,9 @@ pub fn verdict(kept: &Kept, Replayed { changed, finding, search, .. }: &Replayed
             (Some(finding), Some(_)) => {
                 format!("Its own plan no longer shows it, but a new search does.\n{}", finding.render())
             }
+            (None, _) if !replayed.is_gone() => {
+                format!("{gaps}Inconclusive: the {} did not show, but it had no fair chance to.\n", kept.kind)
+            }
             (None, search) => {
                 let (executions, exhausted) =
                     search.as_ref().map_or((0, false), |search| (search.executions, search.exhausted));
@@ -105,7 +133,6 @@ pub fn verdict(kept: &Kept, Replayed { changed, finding, search, .. }: &Replayed
                 } else {
                     "which was not exhaustive"
                 };
-                let gaps = search.as_ref().map(Report::render_gaps).unwrap_or_default();
                 format!(
                     "{gaps}The {} is gone. A new search of {executions} executions, {extent}, did not find it.\n",
                     kept.kind

@@ -69,7 +69,10 @@ impl Report {
         match kept.replay(&self.cache.loader(), &Options::default())?.finding {
             Some(finding) => Ok(finding),
             None => {
-                bail!("the {} is gone, so it has no story to show; `winddown replay` says more", kept.kind)
+                bail!(
+                    "the {} no longer shows, so it has no story to show; `winddown replay` says more",
+                    kept.kind
+                )
             }
         }
     }

@@ -96,6 +96,9 @@ impl Run {
             let denials = simulator.ungranted_paths(&plan)?;
             denials.iter().filter_map(|denial| Terminal::Live.render(denial)).for_each(console::print);
         }
+        for trigger in &execution.outcome.unsent {
+            console::print(format!("winddown: {}\n", console::unsent(trigger)));
+        }
         if let Some(folder) = &self.export_disk {
             whole::folder(folder, "--export-disk", |draft| Ok(simulator.export(&execution.disk, draft)?))?;
         }

@@ -14,7 +14,7 @@ use winddown::plugin::http::{Server, Settings, Stopped};
 use winddown::plugin::{Budget, Builder};
 use winddown::record::{Event, Kind, World};
 use winddown::report::Terminal;
-use winddown::scenario::{Grace, Guest, HttpHost, Size, Span, count};
+use winddown::scenario::{Grace, Guest, HttpHost, Size, Span, count, socket_address};
 
 use crate::audience::Audience;
 use crate::flags::{GuestFlags, LockFlags};
@@ -39,8 +39,8 @@ pub struct Serve {
     #[arg(value_name = "GUEST")]
     file: PathBuf,
 
-    /// Where to listen. Port 0 picks a free one
-    #[arg(long, default_value = "127.0.0.1:8080")]
+    /// Where to listen: IP:PORT, or a port on 127.0.0.1. Port 0 picks a free one
+    #[arg(long, value_parser = socket_address, default_value = "127.0.0.1:8080")]
     addr: SocketAddr,
     /// Answer this path with 200, and with 503 once a stop has begun
     #[arg(long, value_name = "PATH")]

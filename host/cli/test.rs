@@ -10,10 +10,10 @@ use std::time::Instant;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result, ensure};
-use winddown::fuzz::{Kept, Options};
+use winddown::fuzz::{Kept, Options, Replayed};
 use winddown::report::Plain;
 use winddown::scenario::{Scenario, Span};
-use winddown::test::Failure;
+use winddown::test::{Failure, Tested};
 use winddown::{Loader, Signal, test};
 
 use crate::flags::Overrides;
@@ -59,7 +59,7 @@ pub struct Test {
 
 enum Subject {
     Scenario(Scenario),
-    /// It passes once its bug is gone.
+    /// It passes once its bug is gone, or if that was allowed.
     Finding(Kept),
 }
 
@@ -87,7 +87,7 @@ impl Test {
             }
         });
         let count = |is: fn(&Verdict) -> bool| cases.iter().filter(|case| is(&case.result)).count();
-        let passed = count(|result| matches!(result, Verdict::Passed));
+        let passed = count(|result| matches!(result, Verdict::Passed(_)));
         self.junit.iter().try_for_each(|path| junit::write(path, SUITE, &cases))?;
         console::say(&format!(
             "\n{passed} passed, {} failed, in {:.2?}\n",
@@ -139,31 +139,39 @@ impl Test {
 
     fn play(&self, name: &str, subject: &Subject, loader: &Loader) -> Case {
         let began = Instant::now();
-        let story = |failures: Vec<Failure>| failures.iter().map(Failure::render).collect::<String>();
-        let story = match subject {
+        let result = match subject {
             Subject::Scenario(scenario) if self.real => {
-                test::real(scenario, loader, self.timeout.0).map(story)
+                test::real(scenario, loader, self.timeout.0).map(of_scenario)
             }
-            Subject::Scenario(scenario) => test::simulated(scenario, loader).map(story),
+            Subject::Scenario(scenario) => test::simulated(scenario, loader).map(of_scenario),
             Subject::Finding(kept) => {
-                kept.replay(loader, &Options::default()).map(|replayed| match replayed.finding {
-                    Some(_) => replay::verdict(kept, &replayed),
-                    None => String::new(),
-                })
+                kept.replay(loader, &Options::default()).map(|replayed| of_finding(kept, &replayed))
             }
         };
-        let result = match story {
-            Ok(story) if story.is_empty() => Verdict::Passed,
-            Ok(story) => Verdict::Failed(story),
-            Err(error) => Verdict::Broken(console::explain(&error.into())),
-        };
+        let result = result.unwrap_or_else(|error| Verdict::Broken(console::explain(&error.into())));
         Case { name: name.into(), time: began.elapsed(), result }
+    }
+}
+
+fn of_scenario(Tested { failures, unsent, .. }: Tested) -> Verdict {
+    let notes = unsent.iter().map(|trigger| format!("note: {}\n", console::unsent(trigger)));
+    let story = failures.iter().map(Failure::render).chain(notes).collect();
+    if failures.is_empty() { Verdict::Passed(story) } else { Verdict::Failed(story) }
+}
+
+fn of_finding(kept: &Kept, replayed: &Replayed) -> Verdict {
+    if replayed.is_gone() {
+        Verdict::Passed(String::new())
+    } else if kept.allowed && replayed.finding.is_some() {
+        Verdict::Passed(format!("note: the {} is still there, and its campaign allowed it\n", kept.kind))
+    } else {
+        Verdict::Failed(replay::verdict(kept, replayed))
     }
 }
 
 fn describe(case: &Case) -> String {
     let (word, colour, story) = match &case.result {
-        Verdict::Passed => ("pass", AnsiColor::Green, ""),
+        Verdict::Passed(notes) => ("pass", AnsiColor::Green, notes.as_str()),
         Verdict::Failed(story) => ("FAIL", AnsiColor::Red, story.as_str()),
         Verdict::Broken(reason) => ("ERROR", AnsiColor::Red, reason.as_str()),
     };

@@ -9,7 +9,7 @@ use super::{Lesson, Version};
 use crate::fuzz::{self, Options, Report};
 use crate::report::Timeline;
 use crate::scenario::text::invalid;
-use crate::scenario::{Grace, InvalidSetting, Policy, Scenario, Span, Stimulus, Trigger};
+use crate::scenario::{Grace, InvalidSetting, Policy, Restart, Scenario, Span, Stimulus, Trigger};
 use crate::test::{self, Failure};
 use crate::{Error, Loader, real};
 
@@ -40,7 +40,12 @@ impl Changes {
             scenario.guests.iter_mut().for_each(|guest| guest.send.clear());
         }
         for guest in &mut scenario.guests {
-            self.policy.into_iter().for_each(|policy| guest.adopt(policy));
+            if let Some(policy) = self.policy {
+                // A stop that is aimed at one guest stands for the platform's own, which no restart follows.
+                let stays_stopped = guest.rules().restart == Restart::Never && guest.send.iter().any(is_stop);
+                guest.adopt(policy);
+                guest.restart = stays_stopped.then_some(Restart::Never);
+            }
             guest.grace = self.grace.or(guest.grace);
         }
     }
@@ -78,7 +83,7 @@ impl Classroom {
         let (part, mut scenario) = (lesson.part(version), self.scenario(lesson, version)?);
         self.changes.apply(&mut scenario);
         let mut timeline = Timeline::default();
-        let mut surprises = test::watch(&scenario, &self.loader, |events| timeline.extend(events))?;
+        let mut surprises = test::watch(&scenario, &self.loader, |events| timeline.extend(events))?.failures;
 
         let (is_unchanged, mut campaign) = (self.changes == Changes::default(), None);
         if let Some(expected) = &part.findings {
@@ -104,9 +109,7 @@ impl Classroom {
         let mut scenario = self.scenario(lesson, version)?;
         scenario.send.clear();
         for guest in &mut scenario.guests {
-            guest
-                .send
-                .retain(|trigger| !matches!(trigger.stimulus, Stimulus::Signal(signal) if signal.is_stop()));
+            guest.send.retain(|trigger| !is_stop(trigger));
         }
         self.changes.apply(&mut scenario);
         ensure_real(&scenario)?;
@@ -128,6 +131,10 @@ impl Classroom {
             ..scenario
         })
     }
+}
+
+fn is_stop(trigger: &Trigger) -> bool {
+    matches!(trigger.stimulus, Stimulus::Signal(signal) if signal.is_stop())
 }
 
 fn ensure_real(scenario: &Scenario) -> Result<(), InvalidSetting> {

@@ -184,17 +184,26 @@ type Classes = (BTreeMap<Arc<str>, Temporary>, BTreeMap<Arc<str>, Outcome>);
 /// `other` is the baseline again with another seed and date.
 fn classify(stage: &Stage, ran: &Ran, restart: &Ran, other: &Ran) -> Classes {
     let (mut temporary, mut results) = (BTreeMap::new(), BTreeMap::new());
+    // A log that is renamed and begun again leaves its lines in whichever copy their timing chose.
+    let rotations = ran.files().iter().filter_map(|(path, file)| {
+        let log = ran.files().appended_source(path)?;
+        stage.stat(ran.left(), file.guest, log).map(|_| [path, log])
+    });
+    let rotated: BTreeSet<_> = rotations.flatten().collect();
     for (path, file) in ran.files().iter().filter(|(_, file)| file.changed) {
         let guest = file.guest;
         if let Some(contents) = stage.contents(ran.left(), guest, path) {
             let lives = || [Some(file), restart.files().get(path)].into_iter().flatten();
             let is_whole = lives().all(|file| file.is_only_replaced_whole()) && !file.versions.is_empty();
+            let is_rotated = rotated.contains(path);
             let outcome = Outcome {
                 guest,
                 contents,
-                is_repeatable: stage.contents(other.left(), guest, path) == Some(contents),
-                must_be_whole: is_whole && lives().any(|file| file.read_first || file.renamed_into_place),
-                is_appended: lives().any(|file| file.appended),
+                is_repeatable: !is_rotated && stage.contents(other.left(), guest, path) == Some(contents),
+                must_be_whole: is_whole
+                    && !is_rotated
+                    && lives().any(|file| file.read_first || file.renamed_from.is_some()),
+                is_appended: is_rotated || lives().any(|file| file.appended),
                 is_sequential: !file.updated_in_place,
             };
             results.insert(path.clone(), outcome);

@@ -10,13 +10,14 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::baseline::Baseline;
+use super::gaps::{self, Gap};
 use super::map::Map;
 use super::oracle::{Bug, Judge, Standing, Suspect};
 use super::search::Search;
 use super::shrink::shrink;
 use super::stage::Stage;
 use super::story::{Act, History, Story};
-use super::summary::{self, Gap, Report};
+use super::summary::Report;
 use super::task::{Done, Job};
 use super::{Finding, Options, Phase, Progress};
 use crate::{Error, lock};
@@ -251,7 +252,7 @@ impl Campaign<'_> {
             findings: self.findings,
             advice: self.advice,
             never_held: self.sometimes.into_iter().filter(|(_, held)| !held).map(|(name, _)| name).collect(),
-            gaps: doubts.into_iter().chain(summary::gaps(self.stage, self.baseline)?).collect(),
+            gaps: doubts.into_iter().chain(gaps::of(self.stage, self.baseline)?).collect(),
         })
     }
 }

@@ -1,13 +1,18 @@
 //! How an act treated each of its files: made, replaced whole, appended to or updated in place.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::ran::Ran;
+use crate::guest::ledger::join;
 use crate::lifecycle::GuestId;
 use crate::record::{Cause, Kind};
 use crate::sim::disk::{Fingerprint, InodeId};
 use crate::sim::trace::{FileAction, FileUse};
+
+/// Renames can go in a circle, and no log keeps more old copies than this.
+const MAX_ROTATIONS: usize = 100;
 
 /// By the guests' own paths.
 #[derive(Debug, Default)]
@@ -23,12 +28,17 @@ pub(super) struct Biography {
     pub(super) changed: bool,
     /// The guest looked for what it held before changing it.
     pub(super) read_first: bool,
-    pub(super) renamed_into_place: bool,
+    /// Where it came from, when it was last renamed into place.
+    pub(super) renamed_from: Option<Arc<str>>,
+    /// That was a rename of its folder.
+    pub(super) came_with_folder: bool,
     pub(super) appended: bool,
     /// It was written other than from start to end in one go.
     pub(super) updated_in_place: bool,
     /// The contents that it had each time the guest had finished writing it.
     pub(super) versions: BTreeSet<Fingerprint>,
+    /// The version that it holds now, if it holds one.
+    current: Option<Fingerprint>,
     pub(super) first_completed: Option<usize>,
     /// When the guest began to write over a version that it had completed.
     pub(super) first_rewritten: Option<usize>,
@@ -45,11 +55,16 @@ impl Biography {
 
     fn complete(&mut self, contents: Option<Fingerprint>, step: usize) {
         self.versions.extend(contents);
+        self.current = contents;
         self.first_completed.get_or_insert(step);
     }
 
+    fn change(&mut self) {
+        (self.changed, self.current) = (true, None);
+    }
+
     fn begin_again(&mut self, step: usize) {
-        self.changed = true;
+        self.change();
         if self.first_completed.is_some() {
             self.first_rewritten.get_or_insert(step);
         }
@@ -97,6 +112,36 @@ impl Biographies {
         self.0.iter()
     }
 
+    /// Everything in a folder, however deep.
+    pub(super) fn under(&self, folder: &str) -> impl Iterator<Item = (&Arc<str>, &Biography)> {
+        let prefix = format!("{}/", folder.trim_end_matches('/'));
+        let from = self.0.range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+        from.take_while(move |(path, _)| path.starts_with(&prefix))
+    }
+
+    /// The appended file that `path` was renamed from, by however many steps.
+    pub(super) fn appended_source(&self, path: &str) -> Option<&Arc<str>> {
+        let source_of = |path: &str| self.get(path)?.renamed_from.as_ref();
+        let mut sources = std::iter::successors(source_of(path), |path| source_of(path)).take(MAX_ROTATIONS);
+        sources.find(|source| self.get(source).is_some_and(|file| file.appended))
+    }
+
+    /// What the guest has written in a folder is renamed along with it.
+    fn move_folder(&mut self, from: &str, to: &str, guest: GuestId, step: usize) {
+        let written = self.under(from).filter(|(_, file)| file.current.is_some() || file.write_failed);
+        for old in Vec::from_iter(written.map(|(path, _)| path.clone())) {
+            let new = join(to, &old[from.trim_end_matches('/').len() + 1..]);
+            let contents = self.at(&old, guest).current.take();
+            let file = self.at(&new, guest);
+            file.begin_again(step);
+            (file.maker, file.renamed_from, file.came_with_folder) = (Some(guest), Some(old), true);
+            match contents {
+                Some(_) => file.complete(contents, step),
+                None => file.write_failed = true,
+            }
+        }
+    }
+
     fn at(&mut self, path: &Arc<str>, guest: GuestId) -> &mut Biography {
         self.0.entry(path.clone()).or_insert_with(|| Biography { guest, ..Biography::default() })
     }
@@ -118,7 +163,7 @@ impl Biographies {
                 let file = self.at(path, guest);
                 (file.maker, file.changed) = (Some(guest), true);
             }
-            FileAction::Removed => self.at(path, guest).changed = true,
+            FileAction::Removed => self.at(path, guest).change(),
             FileAction::OpenedToWrite { inode, created, size } => {
                 let (file, began_empty) = (self.at(path, guest), *size == 0);
                 file.maker = created.then_some(guest).or(file.maker);
@@ -140,10 +185,13 @@ impl Biographies {
                 );
             }
             FileAction::Renamed { to, inode, contents } => {
-                self.at(path, guest).changed = true;
+                self.at(path, guest).change();
+                if contents.is_none() {
+                    self.move_folder(path, to, guest, *step);
+                }
                 let file = self.at(to, guest);
                 file.begin_again(*step);
-                (file.maker, file.renamed_into_place) = (Some(guest), true);
+                (file.maker, file.renamed_from) = (Some(guest), Some(path.clone()));
                 match writings.get_mut(inode) {
                     Some(writing) if writing.is_open => {
                         (writing.path, writing.renamed_as) = (to.clone(), Some((*contents, *step)))
@@ -173,14 +221,18 @@ impl Writing {
                 // Writing on after a sync is how a log grows, wherever the offset comes from.
                 file.appended |= at_end && (offset.is_none() || !self.began_empty || self.synced);
                 file.updated_in_place |= !at_end;
-                (file.changed, self.is_dirty, self.is_short, self.renamed_as) = (true, true, false, None);
+                file.change();
+                (self.is_dirty, self.is_short, self.renamed_as) = (true, false, None);
             }
             FileAction::WriteFailed { .. } => (file.write_failed, self.is_short) = (true, true),
             FileAction::Resized { size: 0, .. } => {
                 file.begin_again(used.step);
                 (self.began_empty, self.is_dirty, self.synced) = (true, true, false);
             }
-            FileAction::Resized { .. } => (file.changed, file.updated_in_place) = (true, true),
+            FileAction::Resized { .. } => {
+                file.change();
+                file.updated_in_place = true;
+            }
             FileAction::Synced { .. } => self.synced = self.is_dirty,
             FileAction::Closed { contents, .. } => {
                 self.is_open = false;

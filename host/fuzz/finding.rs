@@ -31,6 +31,8 @@ pub struct Finding {
     pub events: Vec<Event>,
     /// The disk that its last fault left.
     pub disk: Disk,
+    pub(crate) culprit: Option<Arc<str>>,
+    pub(super) baseline_failed: bool,
     pub(super) subject: String,
     pub(super) story: Story,
 }
@@ -88,6 +90,8 @@ impl Finding {
             faults,
             events,
             disk: disk.clone(),
+            culprit: suspect.culprit.clone(),
+            baseline_failed: judge.baseline.ran.failed_unasked(),
             subject: bug.subject.clone(),
             story: story.clone(),
         }))

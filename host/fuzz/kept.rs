@@ -32,6 +32,11 @@ pub struct Kept {
     subject: String,
     /// What went wrong, when it was found.
     pub message: String,
+    /// Whether its campaign allowed it, so that it is no failure.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    baseline_failed: bool,
     #[serde(rename = "plan")]
     story: Story,
     /// Of the guests, their input and the seed folders, and the versions of winddown and Wasmtime.
@@ -70,6 +75,13 @@ pub struct Replayed {
     pub search: Option<Report>,
 }
 
+impl Replayed {
+    /// Whether the bug did not show, in a search that had a fair chance to find it.
+    pub fn is_gone(&self) -> bool {
+        self.finding.is_none() && self.search.as_ref().is_some_and(|search| !search.inconclusive)
+    }
+}
+
 impl Kept {
     /// What every finding's file name ends with.
     pub const SUFFIX: &str = ".finding.json";
@@ -82,6 +94,8 @@ impl Kept {
             kind: finding.kind,
             subject: finding.subject.clone(),
             message: finding.message.clone(),
+            allowed: finding.allowed,
+            baseline_failed: finding.baseline_failed,
             story: finding.story.clone(),
             hashes: hashes(scenario, &Seeded::import(scenario)?.disk)?,
             scenario: scenario.clone(),
@@ -193,11 +207,13 @@ impl Kept {
         let is_same = |finding: &Finding| {
             finding.kind == self.kind && (finding.subject == self.subject || self.kind == Kind::Trap)
         };
-        let search =
+        let mut search =
             campaign::run(stage, options, &mut |progress| match progress.findings.iter().any(is_same) {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             })?;
+        // A guest that no longer works at all hides every bug.
+        search.inconclusive |= baseline.ran.failed_unasked() && !self.baseline_failed;
         Ok(Replayed {
             changed,
             finding: search.findings.iter().find(|finding| is_same(finding)).cloned(),

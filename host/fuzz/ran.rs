@@ -113,6 +113,10 @@ impl Ran {
         !self.has(|kind| matches!(kind, Kind::Signal { signal, .. } if signal.is_stop()))
     }
 
+    pub(super) fn failed_unasked(&self) -> bool {
+        matches!(self.cause, Cause::Exit { code: 1.. } | Cause::Trap(_)) && self.ended_unasked()
+    }
+
     pub(super) fn succeeded(&self) -> bool {
         self.cause == Cause::Exit { code: 0 }
     }

@@ -110,6 +110,12 @@ pub(super) struct Past {
     pub(super) steps: usize,
 }
 
+impl Past {
+    pub(super) fn failed_to_sync(&self, path: &str) -> bool {
+        self.files.get(path).is_some_and(|file| file.sync_failed)
+    }
+}
+
 impl History {
     pub(super) fn beginning(disk: Disk) -> Self {
         Self {

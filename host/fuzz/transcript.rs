@@ -39,9 +39,9 @@ impl Transcript {
                     self.label_bytes += task.label.len()
                 }
                 Kind::Stopping { reason } => self.label_bytes += reason.len(),
-                Kind::LockGranted { name, .. } | Kind::LockWaiting { name, .. } => {
-                    self.label_bytes += name.len()
-                }
+                Kind::LockGranted { name, .. }
+                | Kind::LockWaiting { name, .. }
+                | Kind::LockAbandoned { name } => self.label_bytes += name.len(),
                 Kind::IoFailed { path, .. } => self.label_bytes += path.len(),
                 _ => {}
             }

@@ -67,6 +67,8 @@ pub(crate) struct Context {
     pub(super) exported_memory: Option<wasmtime::Memory>,
     pub(super) max_memory: u64,
     pub(super) memory_used: u64,
+    /// What the latest growth added to that.
+    pub(super) latest_growth: u64,
     /// How many host calls the guest had made when an injected refusal of memory struck.
     pub(super) refused_after_call: Option<u64>,
     pub(super) max_handles: u32,
@@ -104,6 +106,7 @@ impl Context {
             exported_memory: None,
             max_memory: settings.max_memory.0,
             memory_used: 0,
+            latest_growth: 0,
             refused_after_call: None,
             max_handles: settings.max_handles,
             descriptors: None,
@@ -264,8 +267,5 @@ impl Context {
 
 /// A guest's text, cut to a length that is safe to keep.
 pub(crate) fn label(text: &str) -> String {
-    match text.len() {
-        0..=MAX_LABEL_BYTES => text.into(),
-        _ => format!("{}…", &text[..text.floor_char_boundary(MAX_LABEL_BYTES)]),
-    }
+    crate::clipped(text, MAX_LABEL_BYTES).into_owned()
 }

@@ -49,12 +49,11 @@ impl Context {
         exhausted.map(|limit| self.meet_limit(Limit::Descriptors(limit))).is_none()
     }
 
-    /// Wasmtime does not say which growth a later failure was, so one that fails stays counted.
     fn grow(&mut self, bytes: u64) -> bool {
         let limit = self.max_memory;
         let allowed = bytes <= limit - self.memory_used;
         match allowed {
-            true => self.memory_used += bytes,
+            true => (self.memory_used, self.latest_growth) = (self.memory_used + bytes, bytes),
             false => self.meet_limit(Limit::MaxMemory(limit)),
         }
         allowed
@@ -79,6 +78,15 @@ impl ResourceLimiter for Context {
         // A memory that is being created is not growing, so an injected refusal waits for one that is.
         let refused = current > 0 && self.meets_memory_fault();
         Ok(possible && !refused && self.grow(desired.saturating_sub(current) as u64))
+    }
+
+    /// The system can only refuse a growth that was just allowed. Wasmtime's own refusals may follow none.
+    #[cfg(unix)]
+    fn memory_grow_failed(&mut self, error: wasmtime::Error) -> Result<()> {
+        if error.is::<rustix::io::Errno>() {
+            self.memory_used -= std::mem::take(&mut self.latest_growth);
+        }
+        Ok(())
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {

@@ -205,6 +205,8 @@ impl LocksNow<'_> {
         }
         if held {
             self.emit(guest, Kind::LockReleased { name, token: ticket, reason });
+        } else if reason == Release::Dropped {
+            self.emit(guest, Kind::LockAbandoned { name });
         }
     }
 

@@ -35,6 +35,10 @@ impl Schedule {
         self.done.get_or_insert(now);
     }
 
+    pub(super) fn pending(&self) -> &[Trigger] {
+        &self.pending
+    }
+
     pub(super) fn ready_at(&self) -> Option<Duration> {
         self.ready
     }

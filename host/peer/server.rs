@@ -72,6 +72,9 @@ impl<L, S> Server<L, S> {
     ) -> Option<Duration> {
         let accept_again = self.accept(now, transport);
         let was_full = self.callers.len() == MAX_CONNECTIONS;
+        if was_full {
+            self.let_go_of_the_departed(transport);
+        }
         let deadline = (0..self.callers.len()).filter_map(|_| self.serve_next(now, transport, report)).min();
         let made_room = was_full && self.callers.len() < MAX_CONNECTIONS;
         [accept_again, deadline, made_room.then_some(now)].into_iter().flatten().min()
@@ -94,6 +97,15 @@ impl<L, S> Server<L, S> {
             }
         }
         None
+    }
+
+    /// Only a read shows that a stalled caller has left, so that waits until its place is needed.
+    fn let_go_of_the_departed(&mut self, transport: &mut impl Transport<Stream = S>) {
+        for Caller { connection, state } in &mut self.callers {
+            if matches!(state, State::Stalled) && !connection.stays_open(transport) {
+                *state = State::Closing;
+            }
+        }
     }
 
     /// Serves the first caller, sends it to the back unless it is finished, and returns its deadline.

@@ -282,3 +282,13 @@ fn callers_beyond_the_backlog_are_served_in_the_end() {
     assert_eq!(ended.iter().filter(|(_, ended)| ended.outcome == answered(Some(200), "")).count(), 2000);
     assert_eq!(ended.last().map(|(at, _)| *at), Some(2000));
 }
+
+#[test]
+fn a_stalled_server_makes_room_once_its_callers_have_left() {
+    let requests = peer::MAX_CONNECTIONS + 200;
+    let client = format!("raw = \"a\\n\"; timeout = \"10ms\"; requests = {requests}");
+    let mut world = World::new(&client, Some("raw = \"b\"; stall-after = 0"));
+    world.run();
+    let received = world.reports.iter().filter(|(_, report)| matches!(report, Report::Received(_)));
+    assert_eq!(received.count(), requests);
+}

@@ -122,6 +122,11 @@ pub enum Kind {
         /// Who has it, as in [`LockState::Waiting`].
         holder: Option<String>,
     },
+    /// The guest dropped a claim that was still waiting.
+    LockAbandoned {
+        /// The lock's name.
+        name: Arc<str>,
+    },
     /// The guest was granted a lock.
     LockGranted {
         /// The lock's name.

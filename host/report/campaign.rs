@@ -38,7 +38,9 @@ impl Finding {
             Kind::Trap | Kind::CannotRestart => matches!(cause, Cause::Trap(_)),
             _ => false,
         };
-        let ending = self.events.iter().rev().find_map(|event| match &event.kind {
+        let suspects =
+            self.events.iter().filter(|event| self.culprit.is_none() || event.guest == self.culprit);
+        let ending = suspects.rev().find_map(|event| match &event.kind {
             record::Kind::Ended(ending) if is_telling(&ending.cause) => Some(Terminal::Live.details(event)),
             _ => None,
         });

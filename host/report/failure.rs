@@ -38,8 +38,7 @@ impl Failure {
 }
 
 fn clipped(line: &str) -> String {
-    let shown = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-    format!("{}{}", Plain(shown), if shown.len() < line.len() { "…" } else { "" })
+    Plain(&crate::clipped(line, MAX_LINE_BYTES)).to_string()
 }
 
 /// Shows the first difference if it is too far along its line for the diff to do so.

@@ -137,10 +137,7 @@ impl Finding {
 
 impl Step {
     fn render(&self, is_detailed: bool) -> String {
-        let clipped = |text: &str| match text.floor_char_boundary(MAX_STEP_BYTES) {
-            end if end < text.len() => format!("{}…", &text[..end]),
-            _ => text.into(),
-        };
+        let clipped = |text| crate::clipped(text, MAX_STEP_BYTES);
         // Simulated times differ by microseconds that mean nothing to a reader.
         let at = roughly(self.at - Duration::from_nanos((self.at.subsec_nanos() % 1_000_000).into()));
         let (style, lead) = (Style::from(self.tone), format!("{DIM}{at:>6}{DIM:#}  "));

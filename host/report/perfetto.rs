@@ -16,7 +16,7 @@ impl Timeline {
     pub fn write_perfetto(&self, mut output: impl Write) -> io::Result<()> {
         write!(output, "{}\n{}", Self::PERFETTO_START, name("process_name", 1, 1, "the story"))?;
         let mut emit = |event: Value| write!(output, ",\n{event}");
-        for step in self.steps.iter().filter(|step| step.is_key) {
+        for step in &self.steps {
             let mut event = instant(1, 1, &step.text, step.at);
             event["args"] = json!({ "details": step.details.join("\n") });
             emit(event)?;

@@ -83,6 +83,11 @@ impl Terminal {
         (tone.unwrap_or(Tone::Plain), headline, details)
     }
 
+    /// What an event's guest did, with no styles.
+    pub(crate) fn headline(self, event: &Event) -> String {
+        super::text::unstyled(&self.tell(event).headline)
+    }
+
     /// The lines under an event's headline.
     pub(super) fn details(self, event: &Event) -> Vec<String> {
         self.tell(event).details
@@ -120,6 +125,9 @@ impl Terminal {
                 PLAIN,
                 format!("is waiting for lock \"{}\"{}", Plain(name), words::held_by(holder.as_deref())),
             ),
+            Kind::LockAbandoned { name } => {
+                story(PLAIN, format!("gave up waiting for lock \"{}\"", Plain(name)))
+            }
             Kind::LockGranted { name, token } => {
                 story(PLAIN, format!("was granted lock \"{}\", with token {token}", Plain(name)))
             }
@@ -268,7 +276,7 @@ fn is_notable(kind: &Kind) -> bool {
             ended.sent_whole && !matches!(ended.outcome, Outcome::Answered { .. } | Outcome::Aborted)
         }
         Kind::Signal { heard, .. } => *heard,
-        Kind::LockWaiting { .. } | Kind::LockGranted { .. } => false,
+        Kind::LockWaiting { .. } | Kind::LockAbandoned { .. } | Kind::LockGranted { .. } => false,
         Kind::LockReleased { reason, .. } => *reason == Release::Expired,
         Kind::Check { always, .. } => *always,
         Kind::Ended(ending) => match ending.cause {

@@ -9,6 +9,15 @@ use super::Scenario;
 use super::text::suggest;
 
 const MAX_BYTES: u64 = 16 << 20;
+/// Each table's name in the schema, and its heading.
+const TABLES: [(&str, &str); 6] = [
+    ("Guest", "`[[guest]]`"),
+    ("Client", "`[[client]]`"),
+    ("Server", "`[[server]]`"),
+    ("OfGuest", "`[guest.expect]`"),
+    ("OfRun", "`[expect]`"),
+    ("Fuzz", "`[fuzz]`"),
+];
 
 /// Why a scenario file was refused.
 #[derive(Debug, thiserror::Error)]
@@ -99,7 +108,8 @@ pub(super) fn reworded(message: &str) -> String {
     } else if message.starts_with("unknown variant") {
         format!("unknown value `{typed}`; {}", suggest(typed, &choices))
     } else if message.starts_with("invalid type: map, expected a sequence") {
-        "expected a list; a table in a list has double brackets, as in `[[guest]]`".into()
+        "expected a list, as in `env = [\"A=b\"]`; a table in a list has double brackets, as in `[[guest]]`"
+            .into()
     } else {
         let message =
             message.trim_end().replace("expected a sequence", "expected a list, in square brackets");
@@ -114,8 +124,8 @@ pub(super) fn reworded(message: &str) -> String {
 fn misplaced(key: &str) -> Option<String> {
     let schema = schemars::schema_for!(Scenario).to_value();
     let has_key = |table: &serde_json::Value| table["properties"].get(key).is_some();
-    let tables = ["Guest", "Client", "Server"].into_iter().filter(|table| has_key(&schema["$defs"][table]));
-    let tables: Vec<_> = tables.map(|table| format!("`[[{}]]`", table.to_lowercase())).collect();
+    let tables = TABLES.into_iter().filter(|(name, _)| has_key(&schema["$defs"][name]));
+    let tables: Vec<_> = tables.map(|(_, heading)| heading).collect();
     match tables.is_empty() {
         true => has_key(&schema).then(|| format!("`{key}` belongs above the first table")),
         false => Some(format!("`{key}` belongs in a {} table", tables.join(" or "))),

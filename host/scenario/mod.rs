@@ -26,9 +26,9 @@ pub use self::invoke::Invocation;
 pub use self::policy::Policy;
 pub(crate) use self::policy::Rules;
 pub use self::send::{Fault, IoError, Stimulus, Trigger, When};
-#[doc(hidden)]
-pub use self::text::count;
 pub use self::text::{InvalidSetting, Size, Span};
+#[doc(hidden)]
+pub use self::text::{count, socket_address};
 use self::text::{invalid, keywords, suggest};
 
 /// The guests of a run and what happens to them.

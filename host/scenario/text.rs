@@ -1,6 +1,7 @@
 //! Settings that are written as text, the same way on a command line and in a file.
 
 use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 use std::time::Duration;
@@ -111,6 +112,14 @@ pub fn count<N: FromStr<Err = ParseIntError>>(text: &str) -> Result<N, InvalidSe
     text.trim().replace('_', "").parse().or_else(|error: ParseIntError| match error.kind() {
         IntErrorKind::PosOverflow => invalid!("`{text}` is too large; use a smaller number"),
         _ => invalid!("`{text}` is not a whole number such as 5000"),
+    })
+}
+
+/// Reads `IP:PORT`, or a port alone or `localhost:PORT` for 127.0.0.1.
+pub fn socket_address(text: &str) -> Result<SocketAddr, InvalidSetting> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
+    port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse()).or_else(|_| {
+        invalid!("`{text}` is not an address; write a port, or IP:PORT such as `127.0.0.1:8080`")
     })
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Failure;
 use super::order::Order;
+use super::{Failure, Tested};
 use crate::Outcome;
 use crate::record::{self, Ending, Event, Kind, Stream, request};
+use crate::report::Terminal;
 use crate::scenario::expect::{Cause, Contents, OfGuest};
 use crate::scenario::{Scenario, Span};
 use crate::sim::disk::{Disk, InodeId};
@@ -15,6 +16,7 @@ use crate::sim::folders::Seeded;
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How much of an output a failure quotes.
 const MAX_QUOTED_BYTES: usize = 2048;
+const MAX_QUOTED_LINES: usize = 4;
 
 pub(super) struct Judge<'a> {
     scenario: &'a Scenario,
@@ -31,6 +33,21 @@ struct Seen {
     stderr: Vec<u8>,
     last: Option<Ending>,
     lost_tasks: u64,
+    /// The first thing that it was denied, in words.
+    denial: Option<String>,
+}
+
+impl Seen {
+    /// Lines that may say why it failed.
+    fn clues(&self) -> String {
+        let stderr = &self.stderr[self.stderr.len().saturating_sub(MAX_QUOTED_BYTES)..];
+        let stderr = String::from_utf8_lossy(stderr);
+        let lines: Vec<_> = stderr.lines().collect();
+        let said = lines[lines.len().saturating_sub(MAX_QUOTED_LINES)..]
+            .iter()
+            .map(|line| format!("\nstderr: {line}"));
+        self.denial.iter().map(|denial| format!("\nit {denial}")).chain(said).collect()
+    }
 }
 
 /// Failures so far, about one guest or the run.
@@ -84,6 +101,9 @@ impl<'a> Judge<'a> {
                     seen.lost_tasks += ending.lost_count;
                     seen.last = Some(Ending::clone(ending));
                 }
+                (Kind::Denied { .. } | Kind::NotSimulated { .. }, Some(seen)) => {
+                    seen.denial.get_or_insert_with(|| Terminal::Live.headline(event));
+                }
                 (Kind::Check { name, always: true, held: false }, _) => {
                     self.failed_checks.extend([name.clone()])
                 }
@@ -96,7 +116,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub(super) fn verdict(self, outcome: &Outcome, folders: &Seeded, disk: &Disk) -> Vec<Failure> {
+    pub(super) fn verdict(self, outcome: &Outcome, folders: &Seeded, disk: &Disk) -> Tested {
         let Scenario { expect, guests, .. } = self.scenario;
         let mut failures = Failures { whose: "the run".into(), list: Vec::new() };
         if let Some(status) = expect.status.filter(|status| *status != outcome.status) {
@@ -134,7 +154,7 @@ impl<'a> Judge<'a> {
                 judge_file(path, contents, folders.locate(index, path), disk, &mut failures);
             }
         }
-        failures.list
+        Tested { failures: failures.list, unsent: outcome.unsent.clone() }
     }
 }
 
@@ -146,7 +166,7 @@ fn judge_ending(expect: &OfGuest, must_succeed: bool, seen: &Seen, failures: &mu
     let actual = cause.map_or("that it never started".into(), describe);
     let status = expect.status.or((must_succeed && expect.cause.is_none() && cause.is_some()).then_some(0));
     if let Some(status) = status.filter(|status| Some(*status) != cause.map(record::Cause::status)) {
-        failures.add("status", status, &actual);
+        failures.add("status", status, actual.clone() + &seen.clues());
     }
     if let Some(expected) = expect.cause.filter(|expected| Some(*expected) != cause.map(kind_of)) {
         failures.add("cause", expected, &actual);

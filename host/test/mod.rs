@@ -4,8 +4,8 @@
 //! use winddown::scenario::Scenario;
 //!
 //! let scenario = Scenario::load("examples/scenarios/drain.toml")?;
-//! let failures = winddown::test::simulated(&scenario, &winddown::Loader::default())?;
-//! assert_eq!(failures, []);
+//! let tested = winddown::test::simulated(&scenario, &winddown::Loader::default())?;
+//! assert_eq!(tested.failures, []);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -18,10 +18,20 @@ use std::time::Duration;
 
 use self::judge::Judge;
 use crate::record::Event;
-use crate::scenario::{Scenario, Span};
+use crate::scenario::{Scenario, Span, Trigger};
 use crate::sim::folders::Seeded;
 use crate::sim::{Plan, Simulator};
 use crate::{Error, Loader, real};
+
+/// How a scenario fared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tested {
+    /// It passed if there are none.
+    pub failures: Vec<Failure>,
+    /// The signals and faults whose moment never came, and which so were not tested.
+    pub unsent: Vec<Trigger>,
+}
 
 /// An expectation that was not met.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,8 +58,8 @@ impl Failure {
     }
 }
 
-/// Plays the scenario in the simulator, and returns the expectations that it does not meet.
-pub fn simulated(scenario: &Scenario, loader: &Loader) -> Result<Vec<Failure>, Error> {
+/// Plays the scenario in the simulator, and holds it to its expectations.
+pub fn simulated(scenario: &Scenario, loader: &Loader) -> Result<Tested, Error> {
     watch(scenario, loader, |_| {})
 }
 
@@ -58,7 +68,7 @@ pub fn watch(
     scenario: &Scenario,
     loader: &Loader,
     mut observer: impl FnMut(&[Event]),
-) -> Result<Vec<Failure>, Error> {
+) -> Result<Tested, Error> {
     let (simulator, mut judge) = (Simulator::new(scenario, loader)?, Judge::new(scenario));
     let execution = simulator.execute(&Plan::default(), |events| {
         judge.see(events);
@@ -67,11 +77,11 @@ pub fn watch(
     Ok(judge.verdict(&execution.outcome, simulator.seeded(), &execution.disk))
 }
 
-/// Plays the scenario in the real world, and returns the expectations that it does not meet.
+/// Plays the scenario in the real world, and holds it to its expectations.
 ///
 /// The guests get copies of their folders and locks of their own, so a test leaves nothing behind. If
 /// they outlast `timeout` they are killed, and that is a failure.
-pub fn real(scenario: &Scenario, loader: &Loader, timeout: Duration) -> Result<Vec<Failure>, Error> {
+pub fn real(scenario: &Scenario, loader: &Loader, timeout: Duration) -> Result<Tested, Error> {
     let scratch = tempfile::tempdir().map_err(Error::host)?;
     let scenario = &in_scratch(scenario, scratch.path())?;
     let running = real::Run::new(scenario, loader)?.capture_output().start()?;
@@ -95,7 +105,9 @@ pub fn real(scenario: &Scenario, loader: &Loader, timeout: Duration) -> Result<V
     let asks_about_files = scenario.guests.iter().any(|guest| !guest.expect.files.is_empty());
     let left =
         if asks_about_files { Seeded::import(scenario) } else { Seeded::import(&Scenario::default()) }?;
-    Ok(overrun.into_iter().chain(judge.verdict(&outcome?, &left, &left.disk)).collect())
+    let mut tested = judge.verdict(&outcome?, &left, &left.disk);
+    tested.failures.splice(..0, overrun);
+    Ok(tested)
 }
 
 /// The scenario with its folders copied into `scratch`.

@@ -4,7 +4,7 @@ use std::fs;
 
 use winddown::fuzz::{Kept, Options};
 
-use super::{BUGS, PLENTY, Project, campaign, fixture, loader, scenario};
+use super::{BUGS, PLENTY, Project, TORN, campaign, fixture, loader, scenario};
 use crate::support::{assert_refused, events, winddown};
 
 #[test]
@@ -52,6 +52,35 @@ fn a_rebuilt_guest_fails_until_it_is_fixed() {
     check(1, &["Changed since it was found: the guest save.", "a new search does", "KILL@call:6"]);
     project.edit("save.wat", "$writes_aside i32 (i32.const 0)", "$writes_aside i32 (i32.const 1)");
     check(0, &["The torn-file is gone", "tried all that could have shown it"]);
+}
+
+#[test]
+fn a_guest_that_no_longer_works_does_not_pass_for_fixed() {
+    let project = Project::new();
+    let file = project.find(&format!("{TORN} --faults kill"));
+    fs::remove_file(project.path("data/a")).unwrap();
+    for line in [format!("replay {file}"), "test findings".into()] {
+        let ran = project.run(&line);
+        assert!(ran.status() == 1 && ran.stdout.contains("Inconclusive"), "{ran:#?}");
+        assert!(ran.stdout.contains("read=data/a failed: NotFound"), "{ran:#?}");
+    }
+}
+
+#[test]
+fn an_allowed_finding_replays_and_fails_no_test() {
+    let project = Project::new();
+    let (_, json) = project.fuzz(&format!("{TORN} --faults kill --allow torn-file"));
+    let ran = project.run("test findings");
+    assert!(ran.status() == 0 && ran.stdout.contains("its campaign allowed it"), "{ran:#?}");
+    assert_eq!(project.run(&format!("replay {}", json["findings"][0]["file"].as_str().unwrap())).status(), 1);
+}
+
+#[test]
+fn a_replay_shows_output_a_line_at_a_time() {
+    let project = Project::new();
+    let file = project.find("plain remove=data/a append=data/a --faults kill");
+    let ran = project.run(&format!("replay {file}"));
+    assert!(ran.stdout.contains("stderr: remove=data/a failed: NotFound\n"), "{ran:#?}");
 }
 
 #[test]

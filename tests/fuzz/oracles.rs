@@ -3,7 +3,7 @@
 use winddown::fuzz::Kind::{
     self, CannotRestart, Check, FalseSuccess, Hang, Leftover, LostWork, NotDurable, TornFile, Trap,
 };
-use winddown::scenario::Scenario;
+use winddown::scenario::{Guest, Scenario};
 
 use super::{Project, TORN, campaign, kinds, scenario};
 use crate::support::guest;
@@ -40,6 +40,65 @@ fn a_file_that_is_never_read_or_is_appended_to_or_is_a_lock_is_not_torn() {
     assert_finds(&torn, &[]);
     assert_finds(&scenario("plain write=data/a", "kill"), &[]);
     assert_finds(&scenario("plain read=data/a append=data/a", "kill,power"), &[]);
+}
+
+#[test]
+fn retiring_a_generation_or_rotating_a_log_tears_and_loses_nothing() {
+    for pattern in ["generations", "rotated-log"] {
+        let mut scenario = scenario(&format!("plain pattern={pattern}"), "kill,power");
+        scenario.fuzz.depth = 2;
+        assert_finds(&scenario, &[]);
+    }
+}
+
+#[test]
+fn files_are_followed_when_their_folder_is_renamed() {
+    let mut unsynced = scenario("plain pattern=unsynced-folder", "kill,power");
+    assert_finds(&unsynced, &[TornFile]);
+    (unsynced.fuzz.durable, unsynced.fuzz.depth) = (vec!["data".into()], 2);
+    assert!(kinds(&campaign(&unsynced)).contains(&NotDurable));
+    unsynced.guests[0].args = vec!["pattern=staged-folder".into()];
+    assert_finds(&unsynced, &[]);
+}
+
+#[test]
+fn a_removal_has_to_be_durable_only_if_its_own_path_is_named() {
+    for (steps, durable, expected) in
+        [("", "data/a", &[NotDurable][..]), (" sync=data", "data/a", &[]), ("", "data", &[])]
+    {
+        let mut scenario =
+            scenario(&format!("plain append=data/a sync=data/a remove=data/a{steps}"), "power");
+        scenario.fuzz.durable = vec![durable.into()];
+        assert_finds(&scenario, expected);
+    }
+}
+
+#[test]
+fn a_setting_that_had_nothing_to_judge_is_noted() {
+    let project = Project::new();
+    for (line, note) in [
+        ("write=data/b sync=data/b --durable data/c", "nothing is written at data/c, so `durable`"),
+        ("say=a --lock data/c", "nothing is written at data/c, so `lock`"),
+        ("write=data/c --lock data/c", "no rival"),
+        ("write=data/b --durable data --faults kill", "Add power to --faults"),
+        ("say=saved write=data/b sync=data/b --durable data", "writes data/b after its last reply or line"),
+        ("say=a --dump typo", "the guest ends with status 1. It said: typo failed"),
+    ] {
+        project.fuzz(&format!("plain {line}")).0.says(note);
+    }
+    let (_, json) = project.fuzz("probe listen=TERM,INT write=data/b sync=data/b say=saved --durable data/b");
+    assert_eq!(json["gaps"], serde_json::json!([]));
+}
+
+#[test]
+fn each_of_two_hangs_shows_its_own_guest() {
+    let mut scenario = scenario("probe listen=TERM task=first sleep=1000000000", "signal");
+    let args = ["listen=TERM", "task=second", "sleep=1000000000"].map(Into::into).into();
+    scenario.guests.push(Guest { name: Some("other".into()), args, ..scenario.guests[0].clone() });
+    let report = campaign(&scenario);
+    let hang = report.findings.iter().find(|finding| finding.message.starts_with("probe was told to stop"));
+    let text = hang.unwrap().render();
+    assert!(text.contains("first") && !text.contains("second"), "{text}");
 }
 
 #[test]

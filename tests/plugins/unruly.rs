@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use wasmtime_wasi::p2::bindings::Command;
 use winddown::plugin::{Builder, CallError};
 use winddown::record::{Cause, Kind, Limit};
-use winddown::scenario::{Guest, Size};
+use winddown::scenario::{Guest, Size, Span};
 use winddown::{Loader, Signal};
 
 use super::{Fixture, settings};
@@ -129,4 +129,22 @@ async fn a_shutdown_waits_for_an_earlier_instances_operation_and_is_not_failed_b
     finish_the_operation(&fixture);
     assert!(early.is_err());
     assert!(shutdown.await.is_empty());
+}
+
+#[tokio::test]
+async fn a_start_that_stalls_keeps_its_place() {
+    let start_timeout = Some(Span(Duration::from_secs(2)));
+    let settings = Guest { start_timeout, ..settings(&["ON_START=write=/data/fifo"]) };
+    let fixture = Fixture::with(settings, |builder| builder).await.unwrap();
+    let fifo = fixture.data.path().join("fifo");
+    fs::remove_file(&fifo).unwrap();
+    mkfifoat(CWD, &fifo, Mode::RWXU).unwrap();
+    fixture.obey("trap").await.unwrap_err();
+
+    // Past the start's timeout, the wait for its reaping, and the pause before another start.
+    let _ = timeout(Duration::from_secs(5), fixture.count()).await;
+    let starts = fixture.times_printed("write=/data/fifo");
+    let _reader = fs::File::options().read(true).write(true).open(fifo).unwrap();
+    fixture.plugin.shutdown(Signal::Terminate).await;
+    assert_eq!(starts, 2);
 }

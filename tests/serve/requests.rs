@@ -54,6 +54,18 @@ fn a_failing_handler_gives_an_error_or_a_body_that_is_visibly_cut() {
 }
 
 #[test]
+fn a_handler_that_meets_a_limit_fails_alone() {
+    let mut server = Served::start("handler --max-memory 16MiB --max-handles 1000");
+    let mut bystander = server.begin("/before/await-file=/data/go");
+    for (hoard, flag) in [("memory", "--max-memory 16MiB"), ("fields", "--max-handles 1000")] {
+        assert_eq!(server.get(&format!("/before/hoard={hoard}")).0, 500);
+        read_through(&mut server.stderr, flag);
+    }
+    server.release();
+    assert_eq!([bystander.response(), server.get("/")], [ok("done"), ok("hello")]);
+}
+
+#[test]
 fn a_client_that_leaves_does_not_kill_its_instance() {
     let mut server = Served::start("handler --max-concurrency 1");
     assert_eq!(server.get("/count"), ok("1"));
@@ -101,6 +113,16 @@ fn requests_go_out_only_to_allowed_hosts() {
     }
     other.set_nonblocking(true).unwrap();
     assert!(other.accept().is_err());
+}
+
+#[test]
+fn an_empty_path_goes_out_as_a_slash() {
+    let upstream = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = upstream.local_addr().unwrap();
+    let server = Served::start(&format!("plain-handler --allow-http {address}"));
+    let mut client = server.connect();
+    client.ask(&format!("/pathless/{address}"));
+    assert_eq!(read_through(&mut BufReader::new(upstream.accept().unwrap().0), "\n"), "GET / HTTP/1.1\r\n");
 }
 
 #[test]

@@ -202,3 +202,15 @@ fn a_sparse_terabyte_costs_nothing() {
     pen.run_unseen("run guest --stdin data/file").expect(125, "").says("larger than 1GiB");
     pen.run_unseen("run data/file").expect(125, "").says("--max-guest-size");
 }
+
+/// Each growth is within `--max-memory`, and past what the system allows the host.
+#[test]
+#[cfg(target_os = "linux")]
+fn memory_that_the_system_refuses_is_not_charged_to_the_guest() {
+    let refused = "(if (i32.ne (memory.grow (i32.const 12000)) (i32.const -1)) (then unreachable))";
+    let pen = Pen::with(&format!(r#"(module (memory 1) (func (export "_start") {refused} {refused}))"#));
+    for world in WORLDS {
+        let ran = pen.run(&format!("guest {world}"));
+        assert!(!ran.expect(0, "").events.iter().any(|event| matches!(event.kind, Kind::Limit(_))));
+    }
+}

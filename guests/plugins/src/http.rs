@@ -32,13 +32,18 @@ impl<O: Obedient> Guest for Handler<O> {
                 O::obey(order);
                 body.write_all(b"second")
             }),
-            ("http", authority) => respond(out, |body| fetch(&Scheme::Http, authority, None, body)),
+            ("http", authority) => {
+                respond(out, |body| fetch(&Scheme::Http, authority, "/fetched", None, body))
+            }
+            ("pathless", authority) => respond(out, |body| fetch(&Scheme::Http, authority, "", None, body)),
             ("impatient", authority) => respond(out, |body| {
                 let options = RequestOptions::new();
                 options.set_between_bytes_timeout(Some(50_000_000)).unwrap();
-                fetch(&Scheme::Http, authority, Some(options), body)
+                fetch(&Scheme::Http, authority, "/fetched", Some(options), body)
             }),
-            ("https", authority) => respond(out, |body| fetch(&Scheme::Https, authority, None, body)),
+            ("https", authority) => {
+                respond(out, |body| fetch(&Scheme::Https, authority, "/fetched", None, body))
+            }
             ("silent", _) => {}
             _ => respond(out, |body| body.write_all(b"hello")),
         }
@@ -72,13 +77,14 @@ fn pour(from: IncomingBody, to: &mut dyn Write) -> io::Result<()> {
 fn fetch(
     scheme: &Scheme,
     authority: &str,
+    path: &str,
     options: Option<RequestOptions>,
     to: &mut dyn Write,
 ) -> io::Result<()> {
     let request = OutgoingRequest::new(Fields::new());
     request.set_scheme(Some(scheme)).unwrap();
     request.set_authority(Some(authority)).unwrap();
-    request.set_path_with_query(Some("/fetched")).unwrap();
+    request.set_path_with_query(Some(path)).unwrap();
     let response: Result<_, ErrorCode> = outgoing_handler::handle(request, options).and_then(|pending| {
         pending.subscribe().block();
         pending.get().unwrap().unwrap()

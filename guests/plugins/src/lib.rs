@@ -37,6 +37,12 @@ pub fn obey(order: &str) -> Result<(), String> {
         ("refuse-if", path) if fs::exists(path).unwrap() => return Err(format!("{path} exists")),
         ("refuse", _) => return Err("told to refuse".into()),
         ("trap", _) => panic!("told to trap"),
+        ("hoard", "memory") => loop {
+            std::mem::forget(std::hint::black_box(vec![1_u8; 1 << 20]));
+        },
+        ("hoard", "fields") => loop {
+            std::mem::forget(wasip2::http::types::Fields::new());
+        },
         ("stopping", reason) => process::stopping(reason),
         ("extend-and-sleep", seconds) => {
             process::extend(seconds.parse::<u64>().unwrap() * 1_000_000_000);

@@ -18,7 +18,7 @@ pub(super) fn judge(Case { stage, baseline, history, ran, .. }: &Case) -> Option
     let failed = |ran: &Ran| {
         ran.endings()
             .find(|(guest, ending)| ending.status != 0 && ran.stops(guest).next().is_none())
-            .map(|(_, ending)| ending.cause.clone())
+            .map(|(guest, ending)| (guest.clone(), ending.cause.clone()))
     };
 
     let usual_answers = answered(&baseline.ran).min(answered(&baseline.restart));
@@ -31,7 +31,7 @@ pub(super) fn judge(Case { stage, baseline, history, ran, .. }: &Case) -> Option
             .requests()
             .all(|(_, request)| request.outcome == Outcome::Refused || is_answered_below(request, 500));
     let what = match failed(ran) {
-        Some(cause) if usually(&|usual| failed(usual).is_none()) => ending(&cause),
+        Some((_, cause)) if usually(&|usual| failed(usual).is_none()) => ending(&cause),
         _ if usually(&finishes) && !finishes(ran) => "never finishes".into(),
         _ if answered(ran) < due_answers && !was_only_late => {
             format!("answers {} of its {usual_answers} requests", answered(ran))
@@ -56,7 +56,8 @@ pub(super) fn judge(Case { stage, baseline, history, ran, .. }: &Case) -> Option
         format!("A restart with no fault {what}.{found}{}", ran.last_words()),
         CURE,
     );
-    Some(Suspect { path: in_the_way.first().map(|(path, _)| (*path).clone()), ..suspect })
+    let path = in_the_way.first().map(|(path, _)| (*path).clone());
+    Some(Suspect { path, culprit: failed(ran).map(|(guest, _)| guest), ..suspect })
 }
 
 fn ending(cause: &Cause) -> String {

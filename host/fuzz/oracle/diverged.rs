@@ -1,5 +1,6 @@
 //! `diverged`: stopping, restarting and finishing gives another result than running straight through.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::{Case, Kind, Suspect};
@@ -7,9 +8,11 @@ use crate::fuzz::story::Act;
 use crate::record::Stream;
 use crate::scenario::fuzz::Delivery;
 
+const QUOTED_BYTES: usize = 24;
+const QUOTED_LINE_BYTES: usize = 80;
+
 const FINISH_ASIDE: &str = "Give a result its final name only once it is whole and synced, and let a restart redo whatever lacks that name.";
-const WORK_THEN_POSITION: &str =
-    "Make the results durable first, and only then save the position that says they are done.";
+const WORK_THEN_POSITION: &str = "Make the results durable first, and only then save the position that says they are done. If the file is only a diagnostic log, allow it with --allow diverged:PATH.";
 const SAVE_ON_STOP: &str =
     "Save the position as part of stopping, or work it out at start from the results that are there.";
 const RELEASE_LAST: &str = "Make what was recovered durable before removing what it was recovered from.";
@@ -50,7 +53,7 @@ pub(super) fn files(case: &Case) -> Vec<Suspect> {
         } else if stage.stat(ran.left(), 0, path).is_none() {
             ("is missing".into(), FINISH_ASIDE)
         } else {
-            (format!("holds {} bytes that are not the usual {}", actual.len(), expected.len()), FINISH_ASIDE)
+            (difference(&expected, &actual), FINISH_ASIDE)
         };
         Some(
             Suspect::new(
@@ -63,6 +66,16 @@ pub(super) fn files(case: &Case) -> Vec<Suspect> {
         )
     };
     differing.filter_map(suspect).collect()
+}
+
+fn difference(expected: &[u8], actual: &[u8]) -> String {
+    if actual.len() != expected.len() {
+        return format!("holds {} bytes, and not the usual {}", actual.len(), expected.len());
+    }
+    let same = expected.iter().zip(actual).take_while(|(usual, byte)| usual == byte).count();
+    let [expected, actual] = [expected, actual]
+        .map(|bytes| bytes[same..].split_at(QUOTED_BYTES.min(bytes.len() - same)).0.escape_ascii());
+    format!("has \"{actual}\" at byte {same}, in place of \"{expected}\"")
 }
 
 /// Whether a restart has done all that it ever would.
@@ -100,8 +113,8 @@ fn first_repeated<'a>(expected: &'a str, actual: &str) -> Option<&'a str> {
     expected.lines().find(|line| counts.get(line) > usual.get(line))
 }
 
-fn clipped(line: &str) -> &str {
-    &line[..line.floor_char_boundary(80)]
+fn clipped(line: &str) -> Cow<'_, str> {
+    crate::clipped(line, QUOTED_LINE_BYTES)
 }
 
 /// One recovery and an interrupted one must recover the same state.

@@ -31,7 +31,7 @@ fn outlasted(Case { ran, .. }: &Case) -> Option<Suspect> {
                 }
                 _ => format!("{guest} was told to stop, and never ended."),
             };
-            Suspect::new(Kind::Hang, guest, message, STOP_WAITING)
+            Suspect::new(Kind::Hang, guest, message, STOP_WAITING).of(guest)
         })
     })
 }
@@ -53,9 +53,10 @@ fn deadlocked(Case { ran, stage, .. }: &Case) -> Option<Suspect> {
     // Those that hear the closing stop give up their waits, but a cycle that was never broken still shows.
     let cycle = ran.events[..closing].iter().rev().find_map(|event| match &event.kind {
         record::Kind::LockCycle { .. } => Some(true),
-        record::Kind::LockGranted { .. } | record::Kind::LockReleased { .. } | record::Kind::Ended(_) => {
-            Some(false)
-        }
+        record::Kind::LockGranted { .. }
+        | record::Kind::LockReleased { .. }
+        | record::Kind::LockAbandoned { .. }
+        | record::Kind::Ended(_) => Some(false),
         _ => None,
     });
     let has_peers = !stage.scenario.clients.is_empty() || !stage.scenario.servers.is_empty();

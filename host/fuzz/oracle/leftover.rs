@@ -11,6 +11,8 @@ use crate::scenario::fuzz::{Family, is_under};
 const LISTEN_FIRST: &str =
     "Listen for both TERM and INT before making the file, so that no signal can come in between.";
 const CLEAN_UP: &str = "Remove it on the signal path too. Run every cleanup step even when an earlier one fails, and exit in one place, after them all. If it is kept on purpose, to resume from, allow it with --allow leftover:PATH.";
+const REMOVE_ON_ERROR: &str =
+    "Remove it when writing it fails. If the next run writes over it, allow it with --allow leftover:PATH.";
 const CLEAR_AT_START: &str = "No cleanup runs after a kill, so remove such files at start, or use a name that the next run writes over.";
 
 pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec<Suspect> {
@@ -43,11 +45,15 @@ pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec
         let left = made.filter(|(path, _)| {
             stage.stat(ran.left(), listener, path).is_some() && !could_not_remove(baseline, ran.files(), path)
         });
-        suspects.extend(left.map(|(path, _)| {
-            let why = if heard { "" } else { ", which it was not listening for just then" };
+        suspects.extend(left.map(|(path, file)| {
+            let (why, cure) = match (heard, file.write_failed || file.sync_failed) {
+                (false, _) => (", which it was not listening for just then", LISTEN_FIRST),
+                (true, true) => (" and an error in writing it", REMOVE_ON_ERROR),
+                (true, false) => ("", CLEAN_UP),
+            };
             let message =
                 format!("{guest} removes {path} in a normal run, but left it behind after {signal}{why}.");
-            Suspect::new(Kind::Leftover, guest, message, if heard { CLEAN_UP } else { LISTEN_FIRST }).at(path)
+            Suspect::new(Kind::Leftover, guest, message, cure).at(path)
         }));
     }
     suspects

@@ -16,6 +16,7 @@ mod two_holders;
 
 use std::sync::Arc;
 
+pub(super) use self::not_durable::written_late;
 use super::Kind;
 use super::baseline::Baseline;
 use super::ran::Ran;
@@ -32,6 +33,8 @@ pub(super) struct Suspect {
     pub(super) message: String,
     pub(super) cure: &'static str,
     pub(super) path: Option<Arc<str>>,
+    /// The guest whose ending shows where it went wrong.
+    pub(super) culprit: Option<Arc<str>>,
     /// A fault that has to be added to the last act for the harm to be done.
     pub(super) needs: Option<Injection>,
 }
@@ -59,12 +62,17 @@ impl Suspect {
             message,
             cure,
             path: None,
+            culprit: None,
             needs: None,
         }
     }
 
     fn at(self, path: &Arc<str>) -> Self {
         Self { path: Some(path.clone()), ..self }
+    }
+
+    fn of(self, guest: &Arc<str>) -> Self {
+        Self { culprit: Some(guest.clone()), ..self }
     }
 
     fn is_allowed(&self, stage: &Stage) -> bool {

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Case, Kind, Suspect};
-use crate::fuzz::ran::is_answered_below;
+use crate::fuzz::baseline::Baseline;
+use crate::fuzz::ran::{Ran, is_answered_below};
+use crate::fuzz::stage::Stage;
 use crate::fuzz::story::Injection;
 use crate::record::request::Outcome;
 use crate::record::{self, Cause, Stream};
 use crate::scenario::fuzz::{Family, is_under};
 use crate::scenario::{Stimulus, When};
-use crate::sim::trace::FileAction;
+use crate::sim::trace::{FileAction, FileUse};
 
 const SYNC: &str = "Sync the file, and after a rename its folder too, before reporting success. A sync that failed has lost the data, so never retry it.";
 const SYNC_PREVIEW_1: &str = "Sync the file before reporting success, and never retry a sync that failed. A rename also needs a sync of its \
@@ -26,25 +28,14 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
     }
 
     // What an earlier life failed to sync never lands, and nothing that this one reports is about that.
-    let has_old_gap = |path: &str| {
-        history.pasts.iter().any(|past| past.files.get(path).is_some_and(|file| file.sync_failed))
-    };
+    let has_old_gap = |path: &str| history.pasts.iter().any(|past| past.failed_to_sync(path));
     let (mut replay, mut uses) = (ran.disk.replay(), ran.trace.files.iter().peekable());
     let mut unchecked = BTreeMap::new();
-    for (event, what) in successes(case) {
+    for (event, what) in successes(stage, baseline, ran) {
         let step = ran.trace.steps.partition_point(|step| step.events <= event);
         while let Some(used) = uses.next_if(|used| used.step < step) {
-            let path = match &used.action {
-                FileAction::Wrote { .. } | FileAction::OpenedToWrite { created: true, .. } => &used.path,
-                FileAction::Renamed { to, .. } => to,
-                _ => continue,
-            };
-            if settings.durable.iter().any(|durable| is_under(path, durable))
-                && !baseline.temporary.contains_key(path)
-                && !has_old_gap(path)
-            {
-                unchecked.insert(path, ran.trace.steps[used.step].guest);
-            }
+            let paths = changed(stage, baseline, ran, used).filter(|path| !has_old_gap(path));
+            unchecked.extend(paths.map(|path| (path, ran.trace.steps[used.step].guest)));
         }
         if unchecked.is_empty() {
             continue;
@@ -53,9 +44,8 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
         replay.advance_to(next.map_or(ran.disk.position(), |next| next.position));
         let (live, durable) = (replay.after_kill(), replay.power_loss().state(0));
         let at_risk = |(path, guest): &(&Arc<str>, usize)| {
-            stage
-                .contents(&live, *guest, path)
-                .is_some_and(|now| Some(now) != stage.contents(&durable, *guest, path))
+            let [now, left] = [&live, &durable].map(|disk| stage.contents(disk, *guest, path));
+            now != left && (now.is_some() || is_named(stage, path))
         };
         if let Some((path, guest)) = std::mem::take(&mut unchecked).into_iter().find(at_risk) {
             let (victim, when) =
@@ -64,9 +54,11 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
             let is_done = act.has(Family::Power)
                 && stage.contents(ran.left(), guest, path) != stage.contents(&ran.disk, guest, path);
             let cure = if stage.main.is_preview_1(guest) { SYNC_PREVIEW_1 } else { SYNC };
-            let message = format!(
-                "The guest {what} while a power loss could still take what it had written to {path}."
-            );
+            let harm = match stage.stat(&live, guest, path) {
+                Some(_) => "take what it had written to",
+                None => "bring back",
+            };
+            let message = format!("The guest {what} while a power loss could still {harm} {path}.");
             let needs = (!is_done).then(|| Injection::new(victim, Stimulus::Power(Some(0)), when));
             return Some(Suspect {
                 needs,
@@ -77,13 +69,53 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
     None
 }
 
+/// A file that the baseline writes after its last reply or line of success, which so cannot have vouched for it.
+pub(in crate::fuzz) fn written_late<'a>(stage: &'a Stage, baseline: &'a Baseline) -> Option<&'a Arc<str>> {
+    let ran = &*baseline.ran;
+    let reports = successes(stage, baseline, ran).map(|(event, _)| event);
+    let last = reports.filter(|event| !matches!(ran.events[*event].kind, record::Kind::Ended(_))).last()?;
+    let later = ran.trace.files.iter().filter(|used| ran.trace.steps[used.step].events > last);
+    later.flat_map(|used| changed(stage, baseline, ran, used)).next()
+}
+
+/// The durable paths at which a use of a file changes what there is.
+fn changed<'a>(
+    stage: &'a Stage,
+    baseline: &'a Baseline,
+    ran: &'a Ran,
+    used: &'a FileUse,
+) -> impl Iterator<Item = &'a Arc<str>> {
+    let (path, folder) = match &used.action {
+        FileAction::Wrote { .. } | FileAction::OpenedToWrite { created: true, .. } => {
+            (Some(&used.path), None)
+        }
+        FileAction::Renamed { to, contents: Some(_), .. } => (Some(to), None),
+        FileAction::Renamed { to, contents: None, .. } => (None, Some(to)),
+        // Stores reclaim space with no sync, and lose nothing if a power loss undoes that.
+        FileAction::Removed | FileAction::Resized { .. } | FileAction::OpenedToWrite { size: 0, .. } => {
+            (Some(&used.path).filter(|path| is_named(stage, path)), None)
+        }
+        _ => (None, None),
+    };
+    let in_folder = folder.into_iter().flat_map(|folder| ran.files().under(folder)).map(|(path, _)| path);
+    path.into_iter().chain(in_folder).filter(|path| {
+        stage.settings().durable.iter().any(|durable| is_under(path, durable))
+            && !baseline.temporary.contains_key(*path)
+    })
+}
+
+/// Whether `durable` has this very path, and not only a folder or pattern that covers it.
+fn is_named(stage: &Stage, path: &str) -> bool {
+    stage.settings().durable.iter().any(|durable| is_under(path, durable) && is_under(durable, path))
+}
+
 /// The letters that a line begins with, which tell `stored 7` from `error: 7`.
 fn first_word(line: &str) -> &str {
     line.split(|character: char| !character.is_alphabetic()).next().unwrap_or_default()
 }
 
 /// The events that report success, with what each was. They end once a failure has been reported.
-fn successes(Case { stage, baseline, ran, .. }: &Case) -> impl Iterator<Item = (usize, String)> {
+fn successes(stage: &Stage, baseline: &Baseline, ran: &Ran) -> impl Iterator<Item = (usize, String)> {
     let says = |text: &str| stage.settings().success_line.as_ref().is_none_or(|line| text.contains(line));
     let is_usual = |outcome: &Outcome| baseline.ran.requests().any(|(_, usual)| usual.outcome == *outcome);
     // After an error, a line of a new sort most likely tells of the failure.

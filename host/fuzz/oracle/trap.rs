@@ -28,10 +28,8 @@ pub(super) fn judge(Case { history, act, ran, .. }: &Case) -> Option<Suspect> {
     // Every panic and abort ends in `unreachable`, which tells nothing.
     let why =
         if trap.message.contains("unreachable") { String::new() } else { format!(": {}", trap.message) };
-    Some(Suspect::new(
-        Kind::Trap,
-        &subject,
-        format!("{guest} trapped {when}{why}.{}", ran.last_words()),
-        CURE,
-    ))
+    Some(
+        Suspect::new(Kind::Trap, &subject, format!("{guest} trapped {when}{why}.{}", ran.last_words()), CURE)
+            .of(guest),
+    )
 }

@@ -43,7 +43,8 @@ async fn send(
     let host = uri.authority().map(Authority::as_str).and_then(|host| host.parse::<HttpHost>().ok());
     let host = host.ok_or(Error::HttpRequestUriInvalid)?;
     if let Some(path) = uri.path_and_query() {
-        *request.uri_mut() = path.clone().into();
+        // Only as text is an empty path `/`.
+        *request.uri_mut() = path.to_string().parse().map_err(|_| Error::HttpRequestUriInvalid)?;
     }
 
     // The deadline of the guest's call bounds a wait that has no limit of its own.

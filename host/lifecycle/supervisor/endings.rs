@@ -8,6 +8,7 @@ use crate::lifecycle::schedule::Schedule;
 use crate::lifecycle::slot::{LastLife, Stage};
 use crate::lifecycle::{GuestId, Remains};
 use crate::record::{Cause, Kind};
+use crate::scenario::Trigger;
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +18,8 @@ pub struct Outcome {
     pub status: u8,
     /// The cause of that status.
     pub cause: Cause,
+    /// The signals and faults whose moment never came.
+    pub unsent: Vec<Trigger>,
 }
 
 impl Supervisor {
@@ -120,6 +123,11 @@ impl Supervisor {
         let lives = self.finished.iter().filter_map(|guest| self.guests[*guest].last.as_ref());
         let cause = lives.map(|last| &last.cause).find(|cause| cause.status() != 0);
         let cause = cause.cloned().unwrap_or(Cause::Exit { code: 0 });
-        Outcome { status: cause.status(), cause }
+        let schedules = self.guests.iter().map(|slot| &slot.schedule).chain([&self.schedule]);
+        Outcome {
+            status: cause.status(),
+            cause,
+            unsent: schedules.flat_map(Schedule::pending).copied().collect(),
+        }
     }
 }

@@ -145,7 +145,7 @@ impl<H: Host> Server<H> {
             _ => Cause::Deadline { deadline: Deadline::Grace },
         });
         Stopped {
-            outcome: Outcome { status: cause.status(), cause },
+            outcome: Outcome { status: cause.status(), cause, unsent: Vec::new() },
             instances,
             connections_cut: connections.len(),
         }

@@ -14,6 +14,8 @@ const MAX_ROWS: usize = 8;
 /// A longer run shows its last steps, and the last bars of each row.
 const MAX_STEPS: usize = 2_000;
 const MAX_BARS: usize = 500;
+/// For a step's text, and again for its details.
+const MAX_STEP_BYTES: usize = 8192;
 
 /// The three columns of the picture, which grow a row at a time.
 struct Picture<'a> {
@@ -69,6 +71,7 @@ impl Timeline {
     }
 
     fn listed_steps(&self, from: usize) -> Html {
+        let clipped = |text: &str| crate::clipped(text, MAX_STEP_BYTES).into_owned();
         let steps = self.steps.iter().enumerate().skip(from).map(|(number, step)| {
             let tone = match step.tone {
                 Tone::Plain if step.is_key => "key",
@@ -77,14 +80,15 @@ impl Timeline {
                 Tone::Notice => "notice",
                 Tone::Bad => "bad",
             };
-            let details = (!step.details.is_empty()).then(|| html!("<pre>{}</pre>", step.details.join("\n")));
+            let details =
+                (!step.details.is_empty()).then(|| html!("<pre>{}</pre>", clipped(&step.details.join("\n"))));
             html!(
                 r#"<li class="{}" data-step="{}" data-x="{}"><time>{}</time><div>{}{}</div></li>"#,
                 tone,
                 number,
                 self.percent(step.at),
                 roughly(step.at),
-                step.text,
+                clipped(&step.text),
                 details.unwrap_or_default()
             )
         });

@@ -185,6 +185,7 @@ impl Lane {
             Kind::LockWaiting { name, .. } => {
                 self.begin(Key::Claim(name.clone()), Activity::Waiting, &format!("waits for {name}"), now)
             }
+            Kind::LockAbandoned { name } => self.close(&Key::Claim(name.clone()), None, now),
             Kind::LockGranted { name, token } => {
                 self.close(&Key::Claim(name.clone()), None, now);
                 let label = format!("{name}, token {token}");

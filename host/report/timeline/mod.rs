@@ -10,7 +10,7 @@ pub(super) use self::lane::{Activity, Bar, Fate, Group, Lane, Mark, Role, Symbol
 use super::Terminal;
 use super::text::unstyled;
 use super::words::Plain;
-use crate::record::{Event, Kind};
+use crate::record::{Event, Kind, Stream};
 
 /// A run's events, arranged for drawing. It takes them in any state: damaged, unfinished or out of order.
 ///
@@ -32,8 +32,16 @@ pub struct Timeline {
     positions: HashMap<(Role, Arc<str>), usize>,
     pub(super) steps: Vec<Step>,
     pub(super) end: Duration,
-    /// The guest whose last line of output, which is the last step, has not ended yet.
-    writing: Option<Arc<str>>,
+    writing: Option<OpenLine>,
+}
+
+/// A line of output that is the last step, and has not ended yet.
+#[derive(Debug)]
+struct OpenLine {
+    guest: Arc<str>,
+    stream: Stream,
+    /// Its last bytes, if they are not a whole character. One replacement character stands for them.
+    undecoded: Vec<u8>,
 }
 
 /// One event, or one line of output, in words that are safe to print.
@@ -66,8 +74,8 @@ impl Timeline {
     /// Adds the next event.
     pub fn push(&mut self, event: &Event) {
         self.end = self.end.max(event.at);
-        if let (Kind::Output { bytes, .. }, Some(guest)) = (&event.kind, &event.guest) {
-            return self.push_output(guest, &String::from_utf8_lossy(bytes), event.at);
+        if let (Kind::Output { stream, bytes }, Some(guest)) = (&event.kind, &event.guest) {
+            return self.push_output(guest, *stream, bytes, event.at);
         }
         let now = Moment { at: event.at, step: self.steps.len() };
         match (&event.kind, &event.guest) {
@@ -88,18 +96,30 @@ impl Timeline {
     }
 
     /// A guest writes in pieces of any size, and a reader wants lines.
-    fn push_output(&mut self, guest: &Arc<str>, text: &str, at: Duration) {
-        for piece in text.split_inclusive('\n') {
-            let line = Plain(piece.strip_suffix('\n').unwrap_or(piece)).to_string();
-            match self.steps.last_mut().filter(|_| self.writing.as_ref() == Some(guest)) {
-                Some(step) => step.text += &line,
-                None if line.is_empty() => {}
+    fn push_output(&mut self, guest: &Arc<str>, stream: Stream, bytes: &[u8], at: Duration) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let mut line = match self
+                .writing
+                .take()
+                .filter(|open| open.guest == *guest && open.stream == stream)
+            {
+                Some(open) => open.undecoded,
+                None if piece == b"\n" => continue,
                 None => {
-                    let text = format!("{}> {line}", Plain(guest));
+                    let text = format!("{}> ", Plain(guest));
                     self.steps.push(Step { at, text, details: Vec::new(), tone: Tone::Plain, is_key: true });
+                    Vec::new()
                 }
+            };
+            let Some(step) = self.steps.last_mut() else { return };
+            if !line.is_empty() {
+                step.text.pop();
             }
-            self.writing = (!piece.ends_with('\n')).then(|| guest.clone());
+            line.extend(piece.strip_suffix(b"\n").unwrap_or(piece));
+            step.text += &Plain(&String::from_utf8_lossy(&line)).to_string();
+            let undecoded = line.utf8_chunks().last().map_or(Vec::new(), |chunk| chunk.invalid().into());
+            self.writing =
+                (!piece.ends_with(b"\n")).then(|| OpenLine { guest: guest.clone(), stream, undecoded });
         }
     }
 

@@ -1,11 +1,11 @@
 //! The peers' settings that are written as text: addresses, request lines and counts.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::str::FromStr;
 
 use crate::scenario::InvalidSetting;
-use crate::scenario::text::{invalid, suggest, written_as_text};
+use crate::scenario::text::{invalid, socket_address, suggest, written_as_text};
 
 const MAX_REQUESTS: u64 = 1_000_000;
 
@@ -23,13 +23,9 @@ impl FromStr for Address {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
-        let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
-        match port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse::<SocketAddr>()) {
-            Ok(address) if address.port() == 0 => invalid!("`{text}` needs a port from 1 to 65535"),
-            Ok(address) => Ok(Self(address)),
-            Err(_) => {
-                invalid!("`{text}` is not an address; write a port, or IP:PORT such as `127.0.0.1:8080`")
-            }
+        match socket_address(text)? {
+            address if address.port() == 0 => invalid!("`{text}` needs a port from 1 to 65535"),
+            address => Ok(Self(address)),
         }
     }
 }

@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(serde_json::from_value::<Scenario>(kept).unwrap(), scenario);
 
     confine(&mut scenario);
-    let failures = winddown::test::simulated(&scenario, &loader()).unwrap_or_default();
+    let failures =
+        winddown::test::simulated(&scenario, &loader()).map_or(Vec::new(), |tested| tested.failures);
     failures.iter().for_each(|failure| assert_harmless(&failure.render()));
 });
 
