@@ -20,6 +20,18 @@ cases! {
     a_panic_runs_no_hook: "on-exit hook=A panic" => "134 (trap)";
 }
 
+// Calls from one of wstd's tasks, which the event loop does not see.
+cases! {
+    a_wstd_task_can_sleep: "timer=100 in-wstd sleep=10 say=awake" => "awake → alarm → 0";
+    a_wstd_task_can_finish_the_last_work: "hand-over-work=10" => "0";
+    a_wstd_task_can_fail: "hook=A stuck in-wstd throw" => "fault → A-start → A-end → 1";
+    a_wstd_task_can_stop: "stuck in-wstd stop=3" => "3";
+    a_wstd_task_can_unreference_the_last_task: "stuck in-wstd unref" => "0";
+    a_wstd_task_can_listen: "timer=200 in-wstd HUP=heard --send HUP@100ms" => "[HUP] → heard → 0";
+    a_wstd_task_can_receive_a_signal: "HUP=heard stuck in-wstd block=200 is-stopping --send HUP@100ms"
+        => "[HUP] → false → heard → 0";
+}
+
 // Work and exit codes.
 cases! {
     work_keeps_an_unreferenced_task_alive: "job=100 unref sleep=10" => "job-start → job-done → 0";

@@ -8,7 +8,7 @@ use std::task::Context;
 
 use crate::origin::Origin;
 use crate::registry::{Registration, Registry};
-use crate::shutdown;
+use crate::{scheduler, shutdown};
 
 /// Any error. `?` converts to it, and so does `"text".into()`.
 pub type Error = Box<dyn std::error::Error>;
@@ -103,11 +103,16 @@ pub fn on_error(handler: impl FnMut(&Failure) -> Result + 'static) -> Registrati
 }
 
 pub(crate) fn raise(failure: Failure) {
-    RAISED.with_borrow_mut(|raised| raised.push_back(Raised::Uncaught(failure)));
+    enqueue(Raised::Uncaught(failure));
 }
 
 pub(crate) fn raise_unawaited(failure: Failure) {
-    RAISED.with_borrow_mut(|raised| raised.push_back(Raised::Unawaited(failure)));
+    enqueue(Raised::Unawaited(failure));
+}
+
+fn enqueue(raised: Raised) {
+    RAISED.with_borrow_mut(|queue| queue.push_back(raised));
+    scheduler::nudge();
 }
 
 /// Gives each raised error to its handlers, or makes it a fault.

@@ -48,6 +48,7 @@ pub fn on_idle(handler: impl FnMut() -> Result + 'static) -> Registration {
 fn turn_until_exit() -> ! {
     let mut life = pin!(live());
     wstd::runtime::block_on(poll_fn(|context| {
+        scheduler::begin_turn();
         time::wake_due();
         scheduler::run_woken();
         // After the tasks, so that a signal that came during the last of them is not lost.

@@ -10,7 +10,7 @@ use wstd::runtime::{AsyncPollable, WaitFor};
 
 use crate::errors::{Callback, Result};
 use crate::registry::{Registration, Registry};
-use crate::{Cause, Signal, Signals, cleanup, drain, process, shutdown};
+use crate::{Cause, Signal, Signals, cleanup, drain, process, scheduler, shutdown};
 
 /// Past this, signals stay in the host's queue until the handlers have caught up.
 const MAX_UNHANDLED: usize = 64;
@@ -97,6 +97,7 @@ fn listen(signals: &[Signal]) {
         let new: Vec<_> = signals.iter().copied().filter(is_new).collect();
         if !new.is_empty() {
             sources.push(Source::new(new));
+            scheduler::nudge();
         }
     });
 }
@@ -116,6 +117,7 @@ pub(crate) fn receive() {
         }
         if is_handled(signal) {
             UNHANDLED.with_borrow_mut(|unhandled| unhandled.push_back(signal));
+            scheduler::nudge();
         } else if shutdown::cause().is_none() {
             process::die_by(signal);
         }

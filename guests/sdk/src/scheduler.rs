@@ -18,6 +18,7 @@ thread_local! {
     static REFERENCED: Cell<usize> = const { Cell::new(0) };
     /// Holds each task at most once.
     static WOKEN: RefCell<Vec<Arc<Wakeup>>> = const { RefCell::new(Vec::new()) };
+    /// Present while the event loop waits.
     static EVENT_LOOP: RefCell<Option<Waker>> = const { RefCell::new(None) };
 }
 
@@ -40,11 +41,22 @@ impl Wake for Wakeup {
     fn wake(self: Arc<Self>) {
         if !self.queued.swap(true, Ordering::Relaxed) {
             WOKEN.with_borrow_mut(|woken| woken.push(self));
-            if let Some(event_loop) = EVENT_LOOP.take() {
-                event_loop.wake();
-            }
+            nudge();
         }
     }
+}
+
+/// Has the event loop take a turn, unless it is in one. Whatever changes what the loop waits for must call
+/// this, since the caller may be one of wstd's tasks, which run between turns.
+pub(crate) fn nudge() {
+    if let Some(event_loop) = EVENT_LOOP.take() {
+        event_loop.wake();
+    }
+}
+
+/// A turn ends by looking at all that it has changed, so it needs no nudges.
+pub(crate) fn begin_turn() {
+    EVENT_LOOP.set(None);
 }
 
 /// Adds a referenced task.
@@ -64,6 +76,7 @@ pub(crate) fn set_referenced(task: Key, wanted: bool) {
         if entry.activity.is_some() != wanted {
             entry.activity = wanted.then(|| entry.origin.announce());
             REFERENCED.set(if wanted { REFERENCED.get() + 1 } else { REFERENCED.get() - 1 });
+            nudge();
         }
     });
 }
@@ -115,7 +128,7 @@ pub(crate) fn run_woken() {
     }
 }
 
-/// Has the event loop take another turn as soon as any task is woken.
+/// Has the event loop take another turn as soon as any task is woken, or at a nudge.
 pub(crate) fn watch(context: &Context<'_>) {
     match WOKEN.with_borrow(Vec::is_empty) {
         true => EVENT_LOOP.set(Some(context.waker().clone())),

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 
 use crate::future::before;
 use crate::registry::{Key, Registry};
-use crate::{Signal, bindings, drain, inbox, log, process, work};
+use crate::{Signal, bindings, drain, inbox, log, process, scheduler, work};
 
 const FAILURE: u8 = 1;
 /// As in Node.
@@ -156,6 +156,7 @@ pub(crate) fn cause() -> Option<Cause> {
 pub(crate) fn begin(cause: Cause) -> Cause {
     let first = CAUSE.get().unwrap_or(cause);
     CAUSE.set(Some(first));
+    scheduler::nudge();
     while let Some(waiter) = WAITERS.with(Registry::pop_oldest) {
         waiter.wake();
     }

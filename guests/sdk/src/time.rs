@@ -16,7 +16,7 @@ use wstd::runtime::{AsyncPollable, WaitFor};
 use crate::future::before;
 use crate::origin::Origin;
 use crate::registry::{Key, fresh_key};
-use crate::{Result, Task, until_stopping};
+use crate::{Result, Task, scheduler, until_stopping};
 
 thread_local! {
     static SLEEPERS: RefCell<BTreeMap<(Instant, Key), Waker>> = const { RefCell::new(BTreeMap::new()) };
@@ -80,6 +80,9 @@ struct Sleeper((Instant, Key));
 impl Sleeper {
     /// The first poll always waits, so that a loop of short sleeps cannot starve other tasks.
     fn poll(&self, context: &Context<'_>, registered: bool) -> Poll<()> {
+        if !registered {
+            scheduler::nudge();
+        }
         SLEEPERS.with_borrow_mut(|sleepers| {
             if registered && !sleepers.contains_key(&self.0) {
                 return Poll::Ready(());

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use crate::bindings::work;
+use crate::scheduler;
 
 thread_local! {
     static OPEN: Cell<usize> = const { Cell::new(0) };
@@ -37,6 +38,7 @@ impl Drop for Work {
     fn drop(&mut self) {
         OPEN.set(OPEN.get() - 1);
         DROPPED.set(DROPPED.get().saturating_add(usize::from(self.0.is_some())));
+        scheduler::nudge();
     }
 }
 
