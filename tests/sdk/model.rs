@@ -11,6 +11,10 @@ cases! {
     a_guest_outlives_main: "timer=200 timer=100 say=main-end" => "main-end → alarm → alarm → 0";
     an_awaited_error_is_no_fault: "reject await" => "fault → awaited: Err(\"as scripted\") → 0";
     an_error_is_fatal_before_a_late_await: "reject sleep=100 await" => "fault → 1";
+    an_error_is_fatal_after_a_wait_gave_up: "reject-after=50 await-for=10 sleep=100 say=survived"
+        => "in time: false → fault → 1";
+    a_wait_that_gave_up_can_be_resumed: "reject-after=50 await-for=10 await"
+        => "in time: false → fault → awaited: Err(\"as scripted\") → 0";
     an_unreferenced_task_can_still_fail: "reject-after=10 unref sleep=100" => "fault → 1";
     a_cancelled_task_says_so: "timer=100 cancel await" => "awaited: Err(\"the task was cancelled\") → 0";
     a_task_can_be_referenced_again: "timer=100 unref reref" => "alarm → 0";
@@ -25,6 +29,8 @@ cases! {
     a_wstd_task_can_sleep: "timer=100 in-wstd sleep=10 say=awake" => "awake → alarm → 0";
     a_wstd_task_can_finish_the_last_work: "hand-over-work=10" => "0";
     a_wstd_task_can_fail: "hook=A stuck in-wstd throw" => "fault → A-start → A-end → 1";
+    a_wstd_task_can_await_an_error: "timer=100 reject-after=50 in-wstd await"
+        => "fault → awaited: Err(\"as scripted\") → alarm → 0";
     a_wstd_task_can_stop: "stuck in-wstd stop=3" => "3";
     a_wstd_task_can_unreference_the_last_task: "stuck in-wstd unref" => "0";
     a_wstd_task_can_listen: "timer=200 in-wstd HUP=heard --send HUP@100ms" => "[HUP] → heard → 0";

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use crate::errors::{self, Failure, Result};
 use crate::origin::Origin;
 use crate::registry::Key;
-use crate::scheduler;
+use crate::{scheduler, yield_now};
 
 /// Runs `future` in the background, as a task that keeps the guest alive until it ends.
 ///
@@ -27,6 +27,8 @@ pub fn spawn<T: 'static>(name: &str, future: impl Future<Output = Result<T>> + '
 /// A handle to a task. Awaiting it gives the task's result, and dropping it leaves the task running.
 ///
 /// Awaiting gives an error too if the task was cancelled, or if its own error has gone to the handlers.
+/// It goes there unless a waiter takes it as soon as it is woken, so a wait that has timed out, or that
+/// is no longer being polled, does not hold an error back.
 pub struct Task<T = ()> {
     key: Key,
     state: Rc<Cell<State<T>>>,
@@ -44,15 +46,24 @@ enum State<T> {
     Taken,
 }
 
+impl<T> State<T> {
+    /// Nothing will take this from the handle.
+    fn abandon(self) {
+        if let Self::Failed(failure) = self {
+            errors::raise_unawaited(failure);
+        }
+    }
+}
+
 impl<T: 'static> Task<T> {
     pub(crate) fn start(origin: Origin, future: impl Future<Output = Result<T>> + 'static) -> Self {
         let state = Rc::new(Cell::new(State::Running));
         let (completion, name) = (Completion(state.clone()), origin.clone());
         let body = async move {
-            completion.settle(match future.await {
-                Ok(value) => State::Succeeded(value),
-                Err(error) => State::Failed(Failure::new(name, error)),
-            });
+            match future.await {
+                Ok(value) => _ = completion.settle(State::Succeeded(value)),
+                Err(error) => completion.fail(Failure::new(name, error)).await,
+            }
         };
         Self { key: scheduler::add(origin, Box::pin(body)), state }
     }
@@ -96,9 +107,7 @@ impl<T> Future for Task<T> {
 
 impl<T> Drop for Task<T> {
     fn drop(&mut self) {
-        if let State::Failed(failure) = self.state.take() {
-            errors::raise_unawaited(failure);
-        }
+        self.state.take().abandon();
     }
 }
 
@@ -112,15 +121,27 @@ impl<T> Debug for Task<T> {
 struct Completion<T>(Rc<Cell<State<T>>>);
 
 impl<T> Completion<T> {
-    fn settle(&self, outcome: State<T>) {
+    /// A waiter that has given up, as at a timeout, leaves its waker behind. So the only way to tell
+    /// whether one is left is to wake it, and see if it takes the failure.
+    async fn fail(&self, failure: Failure) {
+        if self.settle(State::Failed(failure)) {
+            yield_now().await;
+            self.0.take().abandon();
+        }
+    }
+
+    /// Returns whether it woke a waiter.
+    fn settle(&self, outcome: State<T>) -> bool {
         match (self.0.take(), outcome) {
             (State::Awaited(waker), outcome) => {
                 self.0.set(outcome);
                 waker.wake();
+                return true;
             }
             (_, State::Failed(failure)) => errors::raise_unawaited(failure),
             (State::Running, outcome) | (outcome, _) => self.0.set(outcome),
         }
+        false
     }
 }
 
