@@ -79,6 +79,8 @@ cases! {
         => "request-start → request-done → [TERM] → draining(SIGTERM) → 0" ["aborted"];
     a_stalled_request_times_out: ["http = '/'; stall-after = 5"] "drain serve --send TERM@31s"
         => "[TERM] → draining(SIGTERM) → 0" ["408"];
+    a_late_line_break_is_no_request: "drain serve call=/,10,crlf,10,crlf --send TERM@100ms"
+        => "request-start → request-done → [TERM] → draining(SIGTERM) → 200 → 0";
     a_handled_error_is_only_a_500: ["http = '/throw'"] "drain on-error serve --send TERM@1s"
         => "request-start → swallowed → [TERM] → draining(SIGTERM) → 0" ["500"];
     callers_that_were_waiting_are_served: ["http = '/slow'", "http = '/'; start = '50ms'"]
