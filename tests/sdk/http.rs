@@ -74,6 +74,20 @@ fn bad_requests_are_refused_and_are_no_fault() {
     }
 }
 
+/// The guest's own client asks for more than the network buffers, and sends again before it reads.
+#[test]
+fn late_bytes_do_not_make_a_drain_spin() {
+    for requests in ["/slow?300000", "/slow?300000,/", "/slow,/slow?300000"] {
+        let [quiet, noisy] = ["", "crlf,"].map(|late| {
+            let line = format!("drain serve call={requests},600,{late}900 --send TERM@100ms");
+            let ran = simulate_with(&[], &line);
+            assert_eq!(ran.status(), 0, "{}", ran.stderr);
+            ran.ending().drain.unwrap().fuel.unwrap()
+        });
+        assert!(noisy < quiet * 2, "{requests}: {quiet} fuel, but {noisy} with late bytes");
+    }
+}
+
 cases! {
     an_aborted_request_does_not_hold_up_a_drain: ["http = '/slow'; reset-after = 0"] "drain serve --send TERM@1s"
         => "request-start → request-done → [TERM] → draining(SIGTERM) → 0" ["aborted"];

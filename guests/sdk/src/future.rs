@@ -27,6 +27,15 @@ pub(crate) async fn before<T>(limit: impl Future, future: impl Future<Output = T
     .await
 }
 
+/// The output of `future`. Until then `chore` runs too, whether or not it ends.
+pub(crate) async fn alongside<T>(chore: impl Future, future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    match before(chore, &mut future).await {
+        Some(output) => output,
+        None => future.await,
+    }
+}
+
 /// The output of `future` if it needs no wait.
 pub(crate) async fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
     before(async {}, future).await

@@ -58,7 +58,7 @@ impl Connection<'_> {
             Err(Unreadable::Gone) => return Ok(false),
         };
         let (method, allows_reuse) = (request.method().clone(), head::allows_reuse(&request));
-        let response = respond(request).await;
+        let response = self.reader.during(respond(request)).await;
         let stays_open = allows_reuse && !head::asks_to_close(response.headers()) && self.takes_more().await;
         self.send(&reply::encode(&response, &method, !stays_open)).await?;
         Ok(stays_open)
@@ -105,6 +105,7 @@ impl Connection<'_> {
             stream.write_all(bytes).await?;
             stream.flush().await
         };
-        timeout(self.limits.transfer, write).await.unwrap_or(Err(ErrorKind::TimedOut.into()))
+        let written = self.reader.during(timeout(self.limits.transfer, write)).await;
+        written.unwrap_or(Err(ErrorKind::TimedOut.into()))
     }
 }

@@ -7,7 +7,7 @@ use wstd::io::AsyncRead;
 
 use super::head::{self, Framing};
 use super::{Limits, Request};
-use crate::future::at_once;
+use crate::future::{alongside, at_once};
 use crate::net::{TcpStream, read_next, unless_stalled};
 use crate::time::timeout;
 use crate::yield_now;
@@ -39,14 +39,23 @@ pub(super) struct Reader<'a> {
     stream: &'a TcpStream,
     limits: Limits,
     scratch: Vec<u8>,
-    /// Received and not yet parsed. Never more than a head and two reads.
+    /// Received and not yet parsed. Never more than a head and three reads.
     unparsed: Vec<u8>,
     received: u64,
+    /// A read was dropped while it waited.
+    is_mid_read: bool,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(stream: &'a TcpStream, limits: Limits) -> Self {
-        Self { stream, limits, scratch: vec![0; READ_BYTES], unparsed: Vec::new(), received: 0 }
+        Self {
+            stream,
+            limits,
+            scratch: vec![0; READ_BYTES],
+            unparsed: Vec::new(),
+            received: 0,
+            is_mid_read: false,
+        }
     }
 
     /// How many of the connection's bytes belong to requests that have been read.
@@ -56,10 +65,16 @@ impl<'a> Reader<'a> {
 
     /// Takes in what has already arrived, and counts all of the connection's bytes so far.
     pub(super) async fn catch_up(&mut self) -> u64 {
-        if let Some(Ok(length)) = at_once(self.stream.read(&mut self.scratch)).await {
-            self.keep(length);
-        }
+        at_once(self.read()).await;
         self.received
+    }
+
+    /// Awaits something other than the client's bytes.
+    ///
+    /// wstd goes on polling for a read that was dropped, until another ends. The guest would spin from the
+    /// moment that the client sent anything, so this sees such a read out.
+    pub(super) async fn during<T>(&mut self, future: impl Future<Output = T>) -> T {
+        if self.is_mid_read { alongside(self.read(), future).await } else { future.await }
     }
 
     /// Waits for the first byte of a request. False means that the connection should be closed.
@@ -144,12 +159,18 @@ impl<'a> Reader<'a> {
     async fn fill(&mut self) -> Result<(), Unreadable> {
         // A client that always has more must not starve the others, or outrun its time limit.
         yield_now().await;
-        let read = unless_stalled(self.limits.stall_in_drain, self.stream.read(&mut self.scratch)).await;
+        let read = unless_stalled(self.limits.stall_in_drain, self.read()).await;
         match read.ok_or(StatusCode::REQUEST_TIMEOUT)?? {
-            0 => return Err(Unreadable::Gone),
-            length => self.keep(length),
+            0 => Err(Unreadable::Gone),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    async fn read(&mut self) -> io::Result<usize> {
+        self.is_mid_read = true;
+        let read = self.stream.read(&mut self.scratch).await;
+        self.is_mid_read = false;
+        read.inspect(|length| self.keep(*length))
     }
 
     fn keep(&mut self, length: usize) {
