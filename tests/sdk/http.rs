@@ -1,6 +1,6 @@
 //! The SDK's HTTP server, byte for byte. The fixture echoes bodies of up to 16 bytes.
 
-use super::{cases, replies, simulate_with};
+use super::{cases, drain_time, replies, simulate_with};
 
 /// A client that sends `text` as it is, and reads until the server closes.
 fn raw(text: &str) -> String {
@@ -85,6 +85,34 @@ fn late_bytes_do_not_make_a_drain_spin() {
             ran.ending().drain.unwrap().fuel.unwrap()
         });
         assert!(noisy < quiet * 2, "{requests}: {quiet} fuel, but {noisy} with late bytes");
+    }
+}
+
+/// A real reset destroys the unsent part of a reply. A simulated one only fails the client's next write.
+#[test]
+fn late_requests_do_not_reset_a_reply_on_its_way() {
+    for (actions, statuses) in
+        [("/slow?100000,600", "200\n"), ("/?100000,200", "200\n"), ("/slow,/,600", "200\n200\n")]
+    {
+        let ran = simulate_with(&[], &format!("drain serve call={actions},/,10,/ --send TERM@100ms"));
+        assert_eq!(ran.status(), 0, "{actions}: {}", ran.stderr);
+        assert!(ran.stdout.ends_with(&format!("request-done\n{statuses}")), "{actions}: {}", ran.stdout);
+    }
+}
+
+/// The client starts at 10 ms in a wstd task, which no drain waits for. With a long pause it never closes.
+#[test]
+fn a_close_waits_only_for_a_reply_at_risk_and_not_for_long() {
+    for (actions, signal, milliseconds) in [
+        ("/slow,60000", "110ms", 400..410),
+        ("/slow?100000,60000", "110ms", 1400..1410),
+        ("/slow?100000", "110ms", 400..450),
+        ("/?100000,60000", "2s", 20..25),
+    ] {
+        let ran = simulate_with(&[], &format!("drain serve in-wstd call={actions} --send TERM@{signal}"));
+        assert_eq!(ran.status(), 0, "{actions}: {}", ran.stderr);
+        let time = drain_time(&ran);
+        assert!(milliseconds.contains(&time.as_millis()), "{actions}: {time:?}");
     }
 }
 

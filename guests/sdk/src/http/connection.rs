@@ -1,10 +1,10 @@
 //! One connection's requests, from the first to the close.
 
 use std::io::{self, ErrorKind};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::{Method, StatusCode};
-use wstd::io::{AsyncRead, AsyncWrite};
+use wstd::io::AsyncWrite;
 
 use super::head::{self, Framing};
 use super::reader::{Reader, Unreadable};
@@ -13,8 +13,10 @@ use crate::net::TcpStream;
 use crate::time::timeout;
 use crate::{Work, is_stopping, yield_now};
 
-/// How long a refused client may go on sending before its connection is closed.
-const LINGER: Duration = Duration::from_millis(250);
+/// How long a reply that a reset could destroy is given to reach its client.
+const LINGER: Duration = Duration::from_secs(1);
+/// About what TCP sends without waiting for the client. The rest of a reply can stay queued in the host.
+const FIRST_FLIGHT_BYTES: usize = 14 << 10;
 
 pub(super) async fn converse(
     stream: &TcpStream,
@@ -22,7 +24,7 @@ pub(super) async fn converse(
     respond: &impl AsyncFn(Request) -> Response,
 ) -> io::Result<()> {
     let reader = Reader::new(stream, limits);
-    let mut connection = Connection { stream, limits, reader, work: None, cutoff: None };
+    let mut connection = Connection { stream, limits, reader, work: None, cutoff: None, at_risk_since: None };
     while connection.reader.has_request().await? {
         let stays_open = connection.exchange(respond).await;
         // A client that hangs up has given up its request, which is no loss of the server's.
@@ -35,6 +37,7 @@ pub(super) async fn converse(
         // A client that pipelines must not starve the others.
         yield_now().await;
     }
+    connection.close().await;
     Ok(())
 }
 
@@ -46,6 +49,8 @@ struct Connection<'a> {
     work: Option<Work>,
     /// In a drain, the requests that begin before this byte are still answered.
     cutoff: Option<u64>,
+    /// When a reply was last written that was long, or whose client seemed to have more to send.
+    at_risk_since: Option<Instant>,
 }
 
 impl Connection<'_> {
@@ -60,7 +65,11 @@ impl Connection<'_> {
         let (method, allows_reuse) = (request.method().clone(), head::allows_reuse(&request));
         let response = self.reader.during(respond(request)).await;
         let stays_open = allows_reuse && !head::asks_to_close(response.headers()) && self.takes_more().await;
-        self.send(&reply::encode(&response, &method, !stays_open)).await?;
+        let reply = reply::encode(&response, &method, !stays_open);
+        self.send(&reply).await?;
+        if reply.len() > FIRST_FLIGHT_BYTES || self.reader.has_more() {
+            self.at_risk_since = Some(Instant::now());
+        }
         Ok(stays_open)
     }
 
@@ -86,17 +95,25 @@ impl Connection<'_> {
 
     async fn refuse(&mut self, status: StatusCode) -> io::Result<()> {
         self.send(&reply::encode(&reply::of_status(status), &Method::GET, true)).await?;
-        // Closing with bytes unread resets the connection, which can destroy the reply on its way.
-        let (mut incoming, outgoing) = self.stream.split();
-        drop(outgoing);
-        let discard = async {
-            let mut scratch = vec![0; 8 << 10];
-            while let Ok(1..) = incoming.read(&mut scratch).await {
-                yield_now().await;
-            }
-        };
-        timeout(LINGER, discard).await;
+        self.at_risk_since = Some(Instant::now());
         Ok(())
+    }
+
+    /// Bytes that are unread at the close, or come after it, reset the connection, which destroys any reply
+    /// still on its way. Where that is likely, this ends only its own side and waits for the client's.
+    /// Waiting every time would let any client that never closes slow a drain.
+    async fn close(mut self) {
+        self.reader.catch_up().await;
+        let waited = match self.reader.has_more() {
+            true => Some(Duration::ZERO),
+            false => self.at_risk_since.map(|since| since.elapsed()),
+        };
+        if let Some(left) = waited.and_then(|waited| LINGER.checked_sub(waited)) {
+            // Dropping a half shuts its direction down.
+            let (_incoming, outgoing) = self.stream.split();
+            drop(outgoing);
+            timeout(left, self.reader.discard()).await;
+        }
     }
 
     async fn send(&mut self, bytes: &[u8]) -> io::Result<()> {

@@ -77,12 +77,25 @@ impl<'a> Reader<'a> {
         if self.is_mid_read { alongside(self.read(), future).await } else { future.await }
     }
 
+    /// Between requests, whether the next has begun.
+    pub(super) fn has_more(&mut self) -> bool {
+        !self.skip_blank_lines()
+    }
+
+    /// Drops all that the client sends, until it closes.
+    pub(super) async fn discard(&mut self) {
+        while let Ok(1..) = self.read().await {
+            self.unparsed.clear();
+            yield_now().await;
+        }
+    }
+
     /// Waits for the first byte of a request. False means that the connection should be closed.
     pub(super) async fn has_request(&mut self) -> io::Result<bool> {
         /// A spare line break can come late, and in pieces.
         const MOST_READS: usize = 4;
         for _ in 0..MOST_READS {
-            if !self.skip_blank_lines() {
+            if self.has_more() {
                 break;
             }
             match timeout(self.limits.idle, read_next(self.stream, &mut self.scratch))
@@ -93,7 +106,7 @@ impl<'a> Reader<'a> {
                 length => self.keep(length),
             }
         }
-        Ok(!self.skip_blank_lines())
+        Ok(self.has_more())
     }
 
     /// Some clients end a body with a spare line break, which is not the start of a request. Returns
