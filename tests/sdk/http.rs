@@ -1,6 +1,6 @@
 //! The SDK's HTTP server, byte for byte. The fixture echoes bodies of up to 16 bytes.
 
-use super::{cases, replies, simulate_with};
+use super::{cases, drain_time, replies, simulate_with};
 
 /// A client that sends `text` as it is, and reads until the server closes.
 fn raw(text: &str) -> String {
@@ -74,11 +74,55 @@ fn bad_requests_are_refused_and_are_no_fault() {
     }
 }
 
+/// The guest's own client asks for more than the network buffers, and sends again before it reads.
+#[test]
+fn late_bytes_do_not_make_a_drain_spin() {
+    for requests in ["/slow?300000", "/slow?300000,/", "/slow,/slow?300000"] {
+        let [quiet, noisy] = ["", "crlf,"].map(|late| {
+            let line = format!("drain serve call={requests},600,{late}900 --send TERM@100ms");
+            let ran = simulate_with(&[], &line);
+            assert_eq!(ran.status(), 0, "{}", ran.stderr);
+            ran.ending().drain.unwrap().fuel.unwrap()
+        });
+        assert!(noisy < quiet * 2, "{requests}: {quiet} fuel, but {noisy} with late bytes");
+    }
+}
+
+/// A real reset destroys the unsent part of a reply. A simulated one only fails the client's next write.
+#[test]
+fn late_requests_do_not_reset_a_reply_on_its_way() {
+    for (actions, statuses) in
+        [("/slow?100000,600", "200\n"), ("/?100000,200", "200\n"), ("/slow,/,600", "200\n200\n")]
+    {
+        let ran = simulate_with(&[], &format!("drain serve call={actions},/,10,/ --send TERM@100ms"));
+        assert_eq!(ran.status(), 0, "{actions}: {}", ran.stderr);
+        assert!(ran.stdout.ends_with(&format!("request-done\n{statuses}")), "{actions}: {}", ran.stdout);
+    }
+}
+
+/// The client starts at 10 ms in a wstd task, which no drain waits for. With a long pause it never closes.
+#[test]
+fn a_close_waits_only_for_a_reply_at_risk_and_not_for_long() {
+    for (actions, signal, milliseconds) in [
+        ("/slow,60000", "110ms", 400..410),
+        ("/slow?100000,60000", "110ms", 1400..1410),
+        ("/slow?100000", "110ms", 400..450),
+        ("/?100000,60000", "2s", 20..25),
+    ] {
+        let ran = simulate_with(&[], &format!("drain serve in-wstd call={actions} --send TERM@{signal}"));
+        assert_eq!(ran.status(), 0, "{actions}: {}", ran.stderr);
+        let time = drain_time(&ran);
+        assert!(milliseconds.contains(&time.as_millis()), "{actions}: {time:?}");
+    }
+}
+
 cases! {
     an_aborted_request_does_not_hold_up_a_drain: ["http = '/slow'; reset-after = 0"] "drain serve --send TERM@1s"
         => "request-start → request-done → [TERM] → draining(SIGTERM) → 0" ["aborted"];
     a_stalled_request_times_out: ["http = '/'; stall-after = 5"] "drain serve --send TERM@31s"
         => "[TERM] → draining(SIGTERM) → 0" ["408"];
+    a_late_line_break_is_no_request: "drain serve call=/,10,crlf,10,crlf --send TERM@100ms"
+        => "request-start → request-done → [TERM] → draining(SIGTERM) → 200 → 0";
     a_handled_error_is_only_a_500: ["http = '/throw'"] "drain on-error serve --send TERM@1s"
         => "request-start → swallowed → [TERM] → draining(SIGTERM) → 0" ["500"];
     callers_that_were_waiting_are_served: ["http = '/slow'", "http = '/'; start = '50ms'"]
