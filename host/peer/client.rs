@@ -1,6 +1,6 @@
 //! A scripted client: when its requests begin, and on which connections.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::connection::Connection;
 use super::exchange::Exchange;
-use super::{Report, Transport};
+use super::{Report, Tag, Transport};
 use crate::lifecycle::earliest;
 use crate::record::request::Outcome;
 use crate::scenario::peer::{self, Count};
@@ -27,10 +27,17 @@ pub(crate) struct Client<S> {
     phase: Phase,
     /// How many requests it has begun.
     begun: u64,
-    /// Oldest first.
-    pending: VecDeque<Exchange<S>>,
-    /// Longest unused first, each with the time at which it is closed.
-    idle: VecDeque<(Connection<S>, Option<Duration>)>,
+    /// A connection takes a higher tag whenever it is put to use or to rest, so both maps are oldest first.
+    last_tag: Tag,
+    pending: BTreeMap<Tag, Box<Exchange<S>>>,
+    idle: BTreeMap<Tag, Idle<S>>,
+}
+
+#[derive(Debug)]
+struct Idle<S> {
+    connection: Connection<S>,
+    /// When it is closed.
+    expiry: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +57,9 @@ impl<S> Client<S> {
             name: settings.name(index).into(),
             phase: Phase::NotStarted,
             begun: 0,
-            pending: VecDeque::new(),
-            idle: VecDeque::new(),
+            last_tag: 0,
+            pending: BTreeMap::new(),
+            idle: BTreeMap::new(),
         }
     }
 
@@ -70,7 +78,7 @@ impl<S> Client<S> {
     /// Whether its workload is done: every request has ended, or is stalled as the script asks. It may still
     /// hold connections, and has to be polled to notice what happens to them.
     pub(crate) fn is_done(&self) -> bool {
-        self.phase == Phase::Stopped && self.pending.iter().all(Exchange::is_stalled)
+        self.phase == Phase::Stopped && self.pending.values().all(|exchange| exchange.is_stalled())
     }
 
     /// Whether any request has begun and not ended.
@@ -86,24 +94,28 @@ impl<S> Client<S> {
         transport: &mut impl Transport<Stream = S>,
         report: &mut impl FnMut(Report),
     ) -> Option<Duration> {
-        for _ in 0..self.idle.len() {
-            let Some((connection, expiry)) = self.idle.pop_front() else { break };
-            self.keep_idle(connection, expiry, now, transport);
+        let tags = self.in_need_of_attention(now, transport);
+        for &tag in &tags {
+            if let Some(idle) = self.idle.remove(&tag) {
+                self.keep_idle(tag, idle, now, transport);
+            }
         }
-        for _ in 0..self.pending.len() {
-            let Some(exchange) = self.pending.pop_front() else { break };
-            self.advance(exchange, now, transport, report);
+        for &tag in &tags {
+            if let Some(exchange) = self.pending.remove(&tag) {
+                self.advance(tag, exchange, now, transport, report);
+            }
         }
         for _ in 0..self.settings.connections {
             if self.next_request().is_none_or(|due| now < due) {
                 break;
             }
             let exchange = self.begin(now, transport);
-            self.advance(exchange, now, transport, report);
+            let tag = self.retag(exchange.stream(), transport);
+            self.advance(tag, Box::new(exchange), now, transport, report);
         }
 
-        let timeout = self.pending.front().and_then(|exchange| exchange.deadline);
-        let expiry = self.idle.front().and_then(|&(_, expiry)| expiry);
+        let timeout = self.pending.values().next().and_then(|exchange| exchange.deadline);
+        let expiry = self.idle.values().next().and_then(|idle| idle.expiry);
         earliest([self.next_request(), timeout, expiry]).map(|deadline| deadline.max(now))
     }
 
@@ -116,12 +128,31 @@ impl<S> Client<S> {
     ) {
         self.stop();
         self.poll(now, transport, report);
-        for exchange in mem::take(&mut self.pending) {
+        for exchange in mem::take(&mut self.pending).into_values() {
             exchange.end(Outcome::Unanswered, now, transport, report);
         }
-        for (connection, _) in mem::take(&mut self.idle) {
-            transport.close(connection.stream);
+        for idle in mem::take(&mut self.idle).into_values() {
+            transport.close(idle.connection.stream);
         }
+    }
+
+    /// The connections whose socket may be ready, or whose time is up.
+    fn in_need_of_attention(&self, now: Duration, transport: &mut impl Transport) -> BTreeSet<Tag> {
+        let Some(mut tags) = transport.take_stirred() else {
+            return self.idle.keys().chain(self.pending.keys()).copied().collect();
+        };
+        let if_due = |tag: &Tag, time: Option<Duration>| (time? <= now).then_some(*tag);
+        tags.extend(self.idle.iter().map_while(|(tag, idle)| if_due(tag, idle.expiry)));
+        tags.extend(self.pending.iter().map_while(|(tag, exchange)| if_due(tag, exchange.deadline)));
+        tags
+    }
+
+    fn retag(&mut self, stream: Option<&S>, transport: &mut impl Transport<Stream = S>) -> Tag {
+        self.last_tag += 1;
+        if let Some(stream) = stream {
+            transport.tag(stream, self.last_tag);
+        }
+        self.last_tag
     }
 
     /// When the next request is due, if there is one and a connection is free for it.
@@ -148,8 +179,8 @@ impl<S> Client<S> {
 
         // Open every connection before using one again, so that even a light load is spread over them all.
         let all_open = self.pending.len() + self.idle.len() >= self.settings.connections;
-        let connection = match self.idle.pop_front_if(|_| all_open) {
-            Some((connection, _)) => Ok(connection),
+        let connection = match self.idle.first_entry().filter(|_| all_open) {
+            Some(longest_unused) => Ok(longest_unused.remove().connection),
             None => transport.connect(self.settings.connect.0).map(Connection::new),
         };
         Exchange::new(&self.settings, self.name.clone(), self.begun, connection, now)
@@ -157,13 +188,15 @@ impl<S> Client<S> {
 
     fn advance(
         &mut self,
-        mut exchange: Exchange<S>,
+        tag: Tag,
+        mut exchange: Box<Exchange<S>>,
         now: Duration,
         transport: &mut impl Transport<Stream = S>,
         report: &mut impl FnMut(Report),
     ) {
         let Poll::Ready(outcome) = exchange.poll(&self.settings, now, transport, report) else {
-            return self.pending.push_back(exchange);
+            self.pending.insert(tag, exchange);
+            return;
         };
         if let (Outcome::Refused | Outcome::Failed { .. }, Phase::Sending(due)) = (&outcome, &mut self.phase)
         {
@@ -171,24 +204,25 @@ impl<S> Client<S> {
         }
         if let Some(connection) = exchange.end(outcome, now, transport, report) {
             let expiry = self.settings.idle_timeout.map(|timeout| now.saturating_add(timeout.0));
-            self.keep_idle(connection, expiry, now, transport);
+            let tag = self.retag(Some(&connection.stream), transport);
+            self.keep_idle(tag, Idle { connection, expiry }, now, transport);
         }
     }
 
     fn keep_idle(
         &mut self,
-        mut connection: Connection<S>,
-        expiry: Option<Duration>,
+        tag: Tag,
+        mut idle: Idle<S>,
         now: Duration,
         transport: &mut impl Transport<Stream = S>,
     ) {
         if self.settings.keep_alive
-            && expiry.is_none_or(|expiry| now < expiry)
-            && connection.stays_open(transport)
+            && idle.expiry.is_none_or(|expiry| now < expiry)
+            && idle.connection.stays_open(transport)
         {
-            self.idle.push_back((connection, expiry));
+            self.idle.insert(tag, idle);
         } else {
-            transport.close(connection.stream);
+            transport.close(idle.connection.stream);
         }
     }
 }

@@ -56,6 +56,10 @@ impl<S> Exchange<S> {
         }
     }
 
+    pub(super) fn stream(&self) -> Option<&S> {
+        self.connection.as_ref().ok().map(|connection| &connection.stream)
+    }
+
     /// Whether it has sent all that it will of a request that is not whole, and so expects nothing.
     pub(super) fn is_stalled(&self) -> bool {
         self.stalls && self.is_flushed()

@@ -13,6 +13,7 @@ mod server;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddr;
 
@@ -38,6 +39,9 @@ impl From<Report> for Kind {
         }
     }
 }
+
+/// A peer's own name for one of its streams.
+pub(crate) type Tag = u64;
 
 /// TCP that never blocks. A call that fails with [`io::ErrorKind::WouldBlock`] earns its peer another poll
 /// once it may succeed.
@@ -70,4 +74,10 @@ pub(crate) trait Transport {
 
     /// How many of the bytes written the other side has read, if this world can tell.
     fn bytes_read_by_peer(&self, stream: &Self::Stream) -> Option<u64>;
+
+    /// Sets the tag by which [`Self::take_stirred`] names this stream from now on.
+    fn tag(&mut self, stream: &Self::Stream, tag: Tag);
+
+    /// The tagged streams that may have become ready since the last call, if this world can tell.
+    fn take_stirred(&mut self) -> Option<BTreeSet<Tag>>;
 }

@@ -1,5 +1,6 @@
 //! Scripted clients and servers on real loopback sockets.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
@@ -12,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Sleep, sleep, timeout};
 
-use crate::peer::{self, Report, Transport};
+use crate::peer::{self, Report, Tag, Transport};
 use crate::scenario::peer as settings;
 
 /// How long pending requests get once the run is over. A guest's last bytes may still be in the kernel.
@@ -208,6 +209,13 @@ impl Transport for Sockets<'_, '_> {
     }
 
     fn bytes_read_by_peer(&self, _: &Stream) -> Option<u64> {
+        None
+    }
+
+    fn tag(&mut self, _: &Stream, _: Tag) {}
+
+    /// A busy peer finds many sockets ready at each poll, so trying them all costs little.
+    fn take_stirred(&mut self) -> Option<BTreeSet<Tag>> {
         None
     }
 }

@@ -159,7 +159,8 @@ impl Network {
         while let Some(caller) = self.listener_mut(listener)?.next_to_admit() {
             let Socket { family, local, remote, .. } = *self.socket(caller)?;
             let state = State::Connected(Stream::to(caller));
-            let callee = self.insert(Socket { owner, family, local: remote, remote: local, state });
+            let callee =
+                self.insert(Socket { owner, family, local: remote, remote: local, state, tag: None });
             self.socket_mut(caller)?.state = State::Connected(Stream::to(callee));
             self.listener_mut(listener)?.unaccepted.push_back(callee);
             self.wake(caller);

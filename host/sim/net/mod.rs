@@ -17,6 +17,7 @@ use self::addresses::Addresses;
 pub(crate) use self::addresses::Family;
 use self::handshake::Listener;
 use self::stream::Stream;
+use crate::peer::Tag;
 
 /// No socket is opened while the network holds this many, unaccepted connections included.
 const MAX_SOCKETS: usize = 4096;
@@ -66,6 +67,8 @@ pub(crate) struct Network {
     by_owner: BTreeSet<(Owner, SocketId)>,
     addresses: Addresses,
     woken: BTreeSet<Owner>,
+    /// The tags of each scripted peer's sockets that woke it.
+    stirred: BTreeMap<Owner, BTreeSet<Tag>>,
     next_id: u64,
 }
 
@@ -76,6 +79,7 @@ struct Socket {
     local: Option<SocketAddr>,
     remote: Option<SocketAddr>,
     state: State,
+    tag: Option<Tag>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,7 +99,7 @@ impl Network {
         if self.sockets.len() >= MAX_SOCKETS {
             return Err(Error::TooManySockets);
         }
-        Ok(self.insert(Socket { owner, family, local: None, remote: None, state: State::Fresh }))
+        Ok(self.insert(Socket { owner, family, local: None, remote: None, state: State::Fresh, tag: None }))
     }
 
     /// The address that a socket is bound to.
@@ -170,7 +174,11 @@ impl Network {
     }
 
     fn wake(&mut self, id: SocketId) {
-        self.woken.extend(self.sockets.get(&id).map(|socket| socket.owner));
+        let Some(&Socket { owner, tag, .. }) = self.sockets.get(&id) else { return };
+        self.woken.insert(owner);
+        if let Some(tag) = tag {
+            self.stirred.entry(owner).or_default().insert(tag);
+        }
     }
 
     fn insert(&mut self, socket: Socket) -> SocketId {

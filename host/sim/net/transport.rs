@@ -1,10 +1,11 @@
 //! The simulated network as scripted peers use it.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddr;
 
 use super::{Error, Family, Network, Owner, SocketId};
-use crate::peer::Transport;
+use crate::peer::{Tag, Transport};
 
 impl Network {
     /// The network as one scripted peer sees it. The peer is woken through [`Self::next_woken`].
@@ -57,6 +58,16 @@ impl Transport for Simulated<'_> {
 
     fn bytes_read_by_peer(&self, stream: &SocketId) -> Option<u64> {
         Some(self.network.bytes_read_by_peer(*stream))
+    }
+
+    fn tag(&mut self, stream: &SocketId, tag: Tag) {
+        if let Ok(socket) = self.network.socket_mut(*stream) {
+            socket.tag = Some(tag);
+        }
+    }
+
+    fn take_stirred(&mut self) -> Option<BTreeSet<Tag>> {
+        Some(self.network.stirred.remove(&self.owner).unwrap_or_default())
     }
 }
 
