@@ -55,6 +55,7 @@ fn flags_change_a_lesson_and_silence_its_claims() {
     }
     assert!(printed(&mut demo("four-steps --grace none")).contains("horizon"));
     assert!(!printed(&mut demo("statuses --policy kubernetes")).contains("restarts in"));
+    assert_eq!(printed(&mut demo("fuzzer --send TERM@call:4")).matches("leftover:").count(), 1);
 }
 
 #[test]

@@ -205,6 +205,14 @@ impl Fuzz {
             text.extend(["\n".into(), finding.render()].into_iter().chain(replay));
         }
         text = format!("{text}\n{}", report.render_summary()).trim_start().into();
+        if self.require_complete && !report.complete {
+            text += "It fails, as --require-complete was given.";
+            text += if report.swept {
+                " Write less between syncs, or leave power out of --faults.\n"
+            } else {
+                "\n"
+            };
+        }
         if self.json {
             console::print_now(&text);
             return console::say(&format!("{:#}\n", json(report, files))).map(drop);

@@ -89,6 +89,9 @@ impl Classroom {
         if let Some(expected) = &part.findings {
             let time = (!is_unchanged).then_some(MAX_CHANGED_CAMPAIGN);
             let options = Options { time, ..Options::executions(MAX_EXECUTIONS) };
+            // The fuzzer takes a scenario's own faults to be normal, and so the harm that they do.
+            let mut scenario = self.scenario(lesson, version)?;
+            Changes { send: Vec::new(), ..self.changes.clone() }.apply(&mut scenario);
             let report = campaign.insert(fuzz::run(&scenario, &self.loader, &options)?);
             let found = Vec::from_iter(report.findings.iter().map(|finding| finding.kind));
             if found != *expected || !report.complete {

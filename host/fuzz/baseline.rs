@@ -1,12 +1,12 @@
 //! What the guests do with no faults, which is what every other act is held to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::ran::Ran;
 use super::stage::{Manner, Stage};
-use super::story::{Act, History};
+use super::story::{Act, History, Story};
 use crate::Error;
 use crate::lifecycle::GuestId;
 use crate::record::{Event, Kind, nanos};
@@ -25,6 +25,8 @@ const LINGER_CALLS: u64 = 1_000;
 const TIGHT: (u64, u64) = (4, 5_000_000);
 /// What a suspect gets on top when it is confirmed.
 const GENEROUS_FUEL: u64 = 2_000_000_000;
+/// The most seeds with which results are tested for randomness. A heavy guest gets fewer.
+const MAX_SEEDS: u64 = 32;
 const A_YEAR: Duration = Duration::from_secs(400 * 24 * 60 * 60);
 
 pub(super) struct Baseline {
@@ -43,6 +45,7 @@ pub(super) struct Baseline {
     pub(super) is_idempotent: bool,
     /// The guests that listen for TERM or INT at some point.
     pub(super) listeners: BTreeSet<GuestId>,
+    random_results: OnceLock<BTreeSet<Arc<str>>>,
 }
 
 pub(super) struct Temporary {
@@ -128,7 +131,27 @@ impl Baseline {
             results,
             is_idempotent,
             listeners,
+            random_results: OnceLock::new(),
         })
+    }
+
+    /// The results that differ under the seed of some later life. Two seeds can agree by chance, as on the
+    /// order of a small map, so this tries more, but only once a result is in doubt.
+    pub(super) fn random_results(&self, stage: &Stage) -> Result<&BTreeSet<Arc<str>>, Error> {
+        if let Some(known) = self.random_results.get() {
+            return Ok(known);
+        }
+        let affordable = (GENEROUS_FUEL / self.ran.fuel.max(1)).min(MAX_SEEDS);
+        let (mut history, mut random) = (History::beginning(stage.seed_disk().clone()), BTreeSet::new());
+        for lives in 1..=affordable.max(u64::from(stage.settings().depth) + 1) {
+            history.story = Story(vec![Act::default(); lives as usize]);
+            let ran = stage.play(&history, &Act::default(), self.tight(1))?;
+            let differing = self.results.iter().filter(|(path, usual)| {
+                stage.contents(ran.left(), usual.guest, path) != Some(usual.contents)
+            });
+            random.extend(differing.map(|(path, _)| path.clone()));
+        }
+        Ok(self.random_results.get_or_init(|| random))
     }
 
     /// Budgets that cut a runaway act short. `slack` multiplies them, once they have proved too tight.

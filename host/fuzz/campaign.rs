@@ -235,7 +235,9 @@ impl Campaign<'_> {
         let is_halted = matches!(self.end, Some(Err(Error::Halted)));
         self.end.filter(|_| !is_halted).transpose()?;
         let is_cut_short = self.options.interrupt.load(Ordering::Relaxed) && !self.search.has_swept();
-        let doubts = Vec::from_iter(self.unconfirmed.into_iter().chain(is_cut_short.then(Gap::interrupted)));
+        let mut doubts = Vec::from_iter(self.unconfirmed);
+        doubts.extend(is_cut_short.then(Gap::interrupted));
+        doubts.extend(gaps::without_workload(self.stage, self.baseline));
         Ok(Report {
             executions: self.executions,
             time: self.began.elapsed(),

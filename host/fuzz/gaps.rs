@@ -1,15 +1,19 @@
 //! Reasons why a pass may mean less than it seems to.
 
+use std::collections::BTreeSet;
+
 use super::baseline::Baseline;
 use super::oracle::{self, Suspect};
 use super::stage::Stage;
 use super::story::{Act, History};
 use crate::Error;
 use crate::record::Kind;
+use crate::scenario::Guest;
 use crate::scenario::fuzz::{Family, Settings, is_under};
 use crate::sim::Plan;
 
 const MORE_TIME: &str = "Give it more --time.";
+const START_SOONER: &str = "Shorten the client's `start`, or give the run longer with --horizon.";
 
 /// Something that a campaign had no chance to test.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +49,22 @@ impl Gap {
             },
         }
     }
+}
+
+/// A scenario whose clients all stay silent has not been tested at all.
+pub(super) fn without_workload(stage: &Stage, baseline: &Baseline) -> Option<Gap> {
+    if stage.scenario.clients.is_empty() || baseline.ran.requests().next().is_some() {
+        return None;
+    }
+    let is_ready = |name: &String| baseline.ran.events_of(name).any(|(_, kind)| *kind == Kind::Ready);
+    let (what, remedy) = match stage.scenario.guests.iter().map(Guest::name).find(|name| !is_ready(name)) {
+        Some(name) => (
+            format!("No client sent anything, as {name} never became ready."),
+            "A guest that imports `process.ready` has to call it.",
+        ),
+        None => ("The run ended before any client had sent anything.".into(), START_SOONER),
+    };
+    Some(Gap { what, remedy: remedy.into() })
 }
 
 pub(super) fn of(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
@@ -94,7 +114,7 @@ fn in_workload(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
         let remedy = "To drain on TERM, use the SDK or import `signals` from `winddown wit`.";
         add("The guest never listened for signals, so each one simply ends it.".into(), remedy);
     }
-    for &port in std::collections::BTreeSet::from_iter(&ran.trace.ports) {
+    for &port in BTreeSet::from_iter(&ran.trace.ports) {
         if stage.is_single() && scenario.clients.iter().all(|client| client.connect.0.port() != port) {
             let remedy =
                 format!("Fuzz a scenario file with a client: [[client]] connect = {port}, http = \"GET /\".");
@@ -107,7 +127,12 @@ fn in_workload(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
             "Add others to --faults.",
         );
     }
-    if baseline.is_endless {
+    let names = scenario.clients.iter().enumerate().map(|(index, client)| client.name(index));
+    let heard_from: BTreeSet<_> = ran.requests().map(|(_, request)| &*request.client).collect();
+    for name in names.filter(|name| !heard_from.is_empty() && !heard_from.contains(name.as_str())) {
+        add(format!("The run ended before {name} had sent anything."), START_SOONER);
+    }
+    if baseline.is_endless && without_workload(stage, baseline).is_none() {
         add(
             "The guest never goes quiet, so it was stopped a thousand host calls after its workload.".into(),
             "If it does end, give it longer with --horizon.",
@@ -118,7 +143,7 @@ fn in_workload(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
 
 /// Settings whose oracles had nothing to judge.
 fn in_settings(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
-    let (Settings { durable, lock, dump, .. }, mut gaps) = (stage.settings(), Vec::new());
+    let (Settings { durable, lock, dump, success_line, .. }, mut gaps) = (stage.settings(), Vec::new());
     let mut add = |what: String, remedy: &str| gaps.push(Gap { what, remedy: remedy.into() });
 
     let changed = baseline.ran.files().iter().filter(|(_, file)| file.changed);
@@ -133,6 +158,14 @@ fn in_settings(stage: &Stage, baseline: &Baseline) -> Result<Vec<Gap>, Error> {
     }
     if !durable.is_empty() && !stage.tries(Family::Power) {
         add("`durable` is about power losses, and none was tried.".into(), "Add power to --faults.");
+    }
+    if let Some(text) = success_line.as_ref().filter(|_| !oracle::reports_success(stage, baseline)) {
+        add(
+            format!(
+                "With no fault no reply or line reports success with {text:?}, so `durable` checked none."
+            ),
+            "Spell `success-line` as the guest does, in the same case.",
+        );
     }
     if let Some(path) = oracle::written_late(stage, baseline) {
         add(

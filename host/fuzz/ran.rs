@@ -6,8 +6,9 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::files::Biographies;
+use crate::Signal;
 use crate::record::request::{self, Outcome};
-use crate::record::{Cause, Ending, Event, Kind, Stream};
+use crate::record::{Cause, Deadline, Ending, Event, Kind, Stream};
 use crate::sim::disk::Disk;
 use crate::sim::trace::Trace;
 use crate::sim::{Execution, Inspection};
@@ -114,7 +115,15 @@ impl Ran {
     }
 
     pub(super) fn failed_unasked(&self) -> bool {
-        matches!(self.cause, Cause::Exit { code: 1.. } | Cause::Trap(_)) && self.ended_unasked()
+        let is_too_slow =
+            matches!(self.cause, Cause::Watchdog | Cause::Deadline { deadline: Deadline::Start });
+        (is_too_slow || matches!(self.cause, Cause::Exit { code: 1.. } | Cause::Trap(_)))
+            && self.ended_unasked()
+    }
+
+    /// Whether a guest was sent KILL, be it as a fault or by the scenario.
+    pub(super) fn has_kill(&self) -> bool {
+        self.has(|kind| matches!(kind, Kind::Signal { signal: Signal::Kill, .. }))
     }
 
     pub(super) fn succeeded(&self) -> bool {

@@ -27,7 +27,7 @@ pub struct Report {
     /// Whether it ended because there was nothing left to try.
     pub exhausted: bool,
     /// Whether it was cut short in the baseline or with a suspect unconfirmed, or interrupted before it had
-    /// `swept`. That is no pass.
+    /// `swept`, or had clients that sent nothing. That is no pass.
     pub inconclusive: bool,
     /// The baseline's host calls.
     pub points: u64,

@@ -70,7 +70,7 @@ mod tests {
     use crate::record::{Stream, Task};
 
     fn batch(kind: Kind) -> Vec<Event> {
-        vec![Event { kind, guest: None, at: Duration::ZERO }; 10_000]
+        vec![Event { kind, guest: None, instance: None, at: Duration::ZERO }; 10_000]
     }
 
     #[test]

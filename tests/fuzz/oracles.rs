@@ -82,6 +82,8 @@ fn a_setting_that_had_nothing_to_judge_is_noted() {
         ("write=data/c --lock data/c", "no rival"),
         ("write=data/b --durable data --faults kill", "Add power to --faults"),
         ("say=saved write=data/b sync=data/b --durable data", "writes data/b after its last reply or line"),
+        ("write=data/b say=OK --durable data --success-line ok", "reports success with \"ok\""),
+        ("sleep=1 sleep=5000 --watchdog 1s", "the guest ends with status 137"),
         ("say=a --dump typo", "the guest ends with status 1. It said: typo failed"),
     ] {
         project.fuzz(&format!("plain {line}")).0.says(note);
@@ -114,6 +116,47 @@ fn lost_work_is_a_false_success_only_with_status_0() {
     let quits = |code| scenario(&format!("probe listen=TERM,INT task=job next exit={code}"), "signal");
     assert_finds(&quits(0), &[FalseSuccess, LostWork]);
     assert_finds(&quits(3), &[LostWork]);
+}
+
+#[test]
+fn a_scenarios_own_kill_is_not_blamed_on_a_signal() {
+    let mut killed =
+        scenario("probe listen=TERM,INT task=job write=data/b sleep=5 remove=data/b finish", "signal");
+    killed.send.push("KILL@2ms".parse().unwrap());
+    assert_finds(&killed, &[]);
+}
+
+#[test]
+fn a_failed_read_that_passes_for_the_end_of_the_input_is_a_false_success() {
+    let project = Project::new();
+    assert_eq!(project.fuzz("copy.wat --faults io").0.status(), 0);
+    project.edit("copy.wat", "$checks_its_read i32 (i32.const 1)", "$checks_its_read i32 (i32.const 0)");
+    project.fuzz("copy.wat --faults io").0.says("false-success: A read of data/a failed");
+}
+
+#[test]
+fn a_result_that_is_random_with_few_values_has_not_diverged() {
+    let project = Project::new();
+    project.edit("copy.wat", "$tosses_a_coin i32 (i32.const 0)", "$tosses_a_coin i32 (i32.const 1)");
+    for seed in 0..24 {
+        let ran =
+            project.run(&format!("fuzz copy.wat --dir data --faults kill --executions 200 --seed {seed}"));
+        assert_eq!(ran.status(), 0, "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_campaign_whose_clients_never_send_is_no_pass() {
+    let client = |start| toml::from_str(&format!("connect = 80\nraw = 'x'\nstart = '{start}'")).unwrap();
+    for (line, starts, note, passes) in [
+        ("probe listen=TERM wait", &["0s"][..], "probe never became ready", false),
+        ("probe listen=TERM ready wait", &["2h"], "before any client had sent", false),
+        ("probe listen=TERM ready wait", &["0s", "2h"], "had sent anything", true),
+    ] {
+        let clients = starts.iter().map(client).collect();
+        let report = campaign(&Scenario { clients, ..scenario(line, "kill") });
+        assert!(report.passed() == passes && report.to_string().contains(note), "{report}");
+    }
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn an_incomplete_sweep_fails_only_if_a_complete_one_is_required() {
     for (flag, status) in [("", 0), (" --require-complete", 1)] {
         let ran = project.run(&format!("{line}{flag}"));
         assert!(ran.status() == status && ran.stdout.contains("Not complete"), "{ran:#?}");
+        assert_eq!(ran.stdout.contains("as --require-complete was given"), status == 1);
         assert_eq!(fs::read_to_string(project.path("junit.xml")).unwrap().contains("<failure"), status == 1);
     }
 }

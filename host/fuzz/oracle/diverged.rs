@@ -4,20 +4,31 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::{Case, Kind, Suspect};
+use crate::Error;
 use crate::fuzz::story::Act;
 use crate::record::Stream;
-use crate::scenario::fuzz::Delivery;
+use crate::scenario::fuzz::{Delivery, Family};
 
 const QUOTED_BYTES: usize = 24;
 const QUOTED_LINE_BYTES: usize = 80;
 
 const FINISH_ASIDE: &str = "Give a result its final name only once it is whole and synced, and let a restart redo whatever lacks that name.";
+const SYNC_FOLDER: &str = "A power loss can keep a later rename and undo an earlier one. Sync a result and its folder before saving what says that it is done, or let a restart redo whatever is missing. A preview 1 guest cannot sync a folder.";
 const WORK_THEN_POSITION: &str = "Make the results durable first, and only then save the position that says they are done. If the file is only a diagnostic log, allow it with --allow diverged:PATH.";
 const SAVE_ON_STOP: &str =
     "Save the position as part of stopping, or work it out at start from the results that are there.";
 const RELEASE_LAST: &str = "Make what was recovered durable before removing what it was recovered from.";
 
-pub(super) fn files(case: &Case) -> Vec<Suspect> {
+pub(super) fn files(case: &Case) -> Result<Vec<Suspect>, Error> {
+    let mut suspects = differing(case);
+    if !suspects.is_empty() {
+        let random = case.baseline.random_results(case.stage)?;
+        suspects.retain(|suspect| suspect.path.as_ref().is_none_or(|path| !random.contains(path)));
+    }
+    Ok(suspects)
+}
+
+fn differing(case: &Case) -> Vec<Suspect> {
     let Case { stage, baseline, history, ran, .. } = case;
     // Several guests may rightly finish in another order, and an error is a reason to do less.
     let is_comparable =
@@ -51,7 +62,7 @@ pub(super) fn files(case: &Case) -> Vec<Suspect> {
             // Pages that are updated in place can hold the same data in other bytes.
             return None;
         } else if stage.stat(ran.left(), 0, path).is_none() {
-            ("is missing".into(), FINISH_ASIDE)
+            ("is missing".into(), if history.story.has(Family::Power) { SYNC_FOLDER } else { FINISH_ASIDE })
         } else {
             (difference(&expected, &actual), FINISH_ASIDE)
         };

@@ -2,7 +2,7 @@
 
 use super::{Case, Kind, Suspect};
 use crate::fuzz::ran::is_answered_below;
-use crate::record::{Cause, Stream};
+use crate::record::{self, Cause, Stream};
 use crate::scenario::fuzz::Family;
 
 const TELL_OF_LOSS: &str =
@@ -11,6 +11,7 @@ const TELL_OF_ERROR: &str =
     "Exit with a status other than 0 after a fatal error, so that a supervisor restarts the guest.";
 const CHECK_WRITES: &str =
     "Check the result of every write, of the final flush and of the sync, and fail if any of them did.";
+const CHECK_READS: &str = "Tell a read that failed from the end of the file, and fail. If the guest can do without what it read, allow it with --allow false-success:PATH.";
 
 /// `lost` is what the `lost-work` oracle found in the same act.
 pub(super) fn judge(case: &Case, lost: Option<&Suspect>) -> Option<Suspect> {
@@ -58,19 +59,38 @@ fn short_result(Case { stage, baseline, history, act, ran }: &Case) -> Option<Su
     if !(act.has(Family::Io) && is_comparable && ran.succeeded()) || told_a_client {
         return None;
     }
+    let says_more = |stream| ran.output(stream).len() > baseline.ran.output(stream).len();
     // A log is no result where the guest's job is to serve, or to write another file and it warns of the gap.
     let may_skip_logs = || {
-        let warned = ran.output(Stream::Stderr).len() > baseline.ran.output(Stream::Stderr).len();
-        !ran.ended_unasked() || (warned && baseline.results.values().any(|result| !result.is_appended))
+        !ran.ended_unasked()
+            || (says_more(Stream::Stderr) && baseline.results.values().any(|result| !result.is_appended))
     };
-    ran.files().iter().filter(|(_, file)| file.write_failed).find_map(|(path, _)| {
-        let usual = baseline.results.get(path)?;
-        if !usual.is_sequential || (usual.is_appended && may_skip_logs()) {
-            return None;
-        }
-        let [size, usual_size] = [ran.left(), baseline.ran.left()].map(|disk| stage.stat(disk, usual.guest, path).map(|stat| stat.size));
-        let (size, usual_size) = size.zip(usual_size).filter(|(size, usual_size)| size < usual_size)?;
-        let message = format!("A write to {path} failed and left {size} of its {usual_size} bytes, yet the guest exited with status 0.");
-        Some(Suspect::new(Kind::FalseSuccess, "short result", message, CHECK_WRITES).at(path))
-    })
+    // A guest that says more than usual may be telling of an input that it skipped.
+    let unheeded_read = ran.events.iter().find_map(|event| match &event.kind {
+        record::Kind::IoFailed { operation, path, .. } if operation == "read" => Some(path),
+        _ => None,
+    });
+    let unheeded_read = unheeded_read
+        .filter(|_| ran.ended_unasked() && !says_more(Stream::Stderr) && !says_more(Stream::Stdout));
+    ran.files()
+        .iter()
+        .filter(|(_, file)| file.write_failed || (file.changed && unheeded_read.is_some()))
+        .find_map(|(path, file)| {
+            let usual = baseline.results.get(path)?;
+            if !usual.is_sequential || (usual.is_appended && may_skip_logs()) {
+                return None;
+            }
+            let [size, usual_size] = [ran.left(), baseline.ran.left()]
+                .map(|disk| stage.stat(disk, usual.guest, path).map(|stat| stat.size));
+            let (size, usual_size) = size.zip(usual_size).filter(|(size, usual_size)| size < usual_size)?;
+            let (failure, subject, cure) = match unheeded_read.filter(|_| !file.write_failed) {
+                Some(input) => {
+                    (format!("A read of {input} failed and left {path} with"), "short read", CHECK_READS)
+                }
+                None => (format!("A write to {path} failed and left"), "short result", CHECK_WRITES),
+            };
+            let message =
+                format!("{failure} {size} of its {usual_size} bytes, yet the guest exited with status 0.");
+            Some(Suspect::new(Kind::FalseSuccess, subject, message, cure).at(path))
+        })
 }

@@ -13,15 +13,11 @@ const LISTEN_FIRST: &str =
 const CLEAN_UP: &str = "Remove it on the signal path too. Run every cleanup step even when an earlier one fails, and exit in one place, after them all. If it is kept on purpose, to resume from, allow it with --allow leftover:PATH.";
 const REMOVE_ON_ERROR: &str =
     "Remove it when writing it fails. If the next run writes over it, allow it with --allow leftover:PATH.";
-const CLEAR_AT_START: &str = "No cleanup runs after a kill, so remove such files at start, or use a name that the next run writes over.";
+const CLEAR_AT_START: &str = "No cleanup runs after a kill or a power loss, so remove such files at start, or use a name that the next run writes over.";
 
 pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec<Suspect> {
     let mut suspects = Vec::new();
-    if baseline.temporary.is_empty()
-        || act.has(Family::Kill)
-        || act.has(Family::Power)
-        || act.has(Family::Memory)
-    {
+    if baseline.temporary.is_empty() || ran.has_kill() || act.has(Family::Power) || act.has(Family::Memory) {
         return suspects;
     }
     for &listener in &baseline.listeners {

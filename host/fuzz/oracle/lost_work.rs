@@ -15,7 +15,7 @@ const SERVICE_UNAVAILABLE: u16 = 503;
 
 pub(super) fn judge(case: &Case) -> Option<Suspect> {
     let Case { act, ran, .. } = case;
-    if act.faults.iter().any(|fault| fault.family() != Family::Signal) {
+    if act.faults.iter().any(|fault| fault.family() != Family::Signal) || ran.has_kill() {
         return None;
     }
     ran.endings().find_map(|(guest, ending)| {

@@ -16,7 +16,7 @@ mod two_holders;
 
 use std::sync::Arc;
 
-pub(super) use self::not_durable::written_late;
+pub(super) use self::not_durable::{reports_success, written_late};
 use super::Kind;
 use super::baseline::Baseline;
 use super::ran::Ran;
@@ -103,16 +103,16 @@ struct Case<'a> {
 }
 
 /// Judges a restart with no fault, and leaves out what only follows from another of its suspects.
-fn restart(case: &Case) -> Vec<Suspect> {
+fn restart(case: &Case) -> Result<Vec<Suspect>, Error> {
     let mut failure = cannot_restart::judge(case);
-    let mut diverged = diverged::files(case);
+    let mut diverged = diverged::files(case)?;
     let mut torn = torn_file::judge(case, failure.is_some() || !diverged.is_empty());
     diverged.retain(|result| torn.iter().all(|file| file.path != result.path));
     let left = if failure.is_none() { leftover::after_restart(case) } else { Vec::new() };
     if let Some(cause) = torn.iter_mut().find(|file| torn_file::would_stop_a_restart(case, file)) {
         cause.message.extend(failure.take().map(|failure| format!(" {}", failure.message)));
     }
-    failure.into_iter().chain(diverged).chain(torn).chain(left).collect()
+    Ok(failure.into_iter().chain(diverged).chain(torn).chain(left).collect())
 }
 
 /// An act that has been played and judged.
@@ -168,7 +168,7 @@ impl Judge<'_> {
             let clashes = two_holders::judge(&case);
             // Guests that trample on each other can fail in any other way too.
             if act.faults.is_empty() && history.story.depth() > 0 && clashes.is_empty() {
-                suspects.extend(restart(&case));
+                suspects.extend(restart(&case)?);
             }
             suspects.extend(clashes);
         }

@@ -69,11 +69,20 @@ pub(super) fn judge(case: &Case) -> Option<Suspect> {
     None
 }
 
+/// The events at which the baseline reports success by a reply or a line.
+fn usual_reports(stage: &Stage, baseline: &Baseline) -> impl Iterator<Item = usize> {
+    let events = successes(stage, baseline, &baseline.ran).map(|(event, _)| event);
+    events.filter(|event| !matches!(baseline.ran.events[*event].kind, record::Kind::Ended(_)))
+}
+
+pub(in crate::fuzz) fn reports_success(stage: &Stage, baseline: &Baseline) -> bool {
+    usual_reports(stage, baseline).next().is_some()
+}
+
 /// A file that the baseline writes after its last reply or line of success, which so cannot have vouched for it.
 pub(in crate::fuzz) fn written_late<'a>(stage: &'a Stage, baseline: &'a Baseline) -> Option<&'a Arc<str>> {
     let ran = &*baseline.ran;
-    let reports = successes(stage, baseline, ran).map(|(event, _)| event);
-    let last = reports.filter(|event| !matches!(ran.events[*event].kind, record::Kind::Ended(_))).last()?;
+    let last = usual_reports(stage, baseline).last()?;
     let later = ran.trace.files.iter().filter(|used| ran.trace.steps[used.step].events > last);
     later.flat_map(|used| changed(stage, baseline, ran, used)).next()
 }
