@@ -109,13 +109,16 @@ fn every_command_s_help_has_examples_that_it_accepts() {
 #[test]
 fn bash_completes_commands_and_flags() {
     let script = printed(winddown().args(["completions", "bash"]));
-    for (before, typed, completed) in
-        [("", "fu", "fuzz"), ("run", "--gra", "--grace"), ("serve", "--loc", "--lock-dir")]
-    {
+    for (before, typed, completed) in [
+        ("", "fu", "fuzz"),
+        ("run", "--gra", "--grace"),
+        ("serve", "--loc", "--lock-dir"),
+        ("run --policy", "ku", "kubernetes"),
+    ] {
         let ask = file(format!(
             "{script}
              COMP_WORDS=(winddown {before} {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-             _winddown winddown {typed} '{before}'; echo \"${{COMPREPLY[@]}}\""
+             _winddown winddown {typed} \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[@]}}\""
         ));
         assert_eq!(printed(Command::new("bash").arg(&ask)).trim(), completed);
     }

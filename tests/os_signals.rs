@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustix::process::Signal;
 use winddown::record::{Cause, Kind};
 
-use crate::support::{Live, command, run};
+use crate::support::{Live, command, outwait_echoes, run};
 
 const FORWARDED: [(Signal, &str); 6] = [
     (Signal::HUP, "HUP"),
@@ -66,6 +66,7 @@ fn a_second_ctrl_c_is_kill() {
     let mut live = ready(command("probe listen=INT ready wait sleep=3600000 --grace none"));
     live.signal(Signal::INT);
     assert_eq!(live.line(), "Some(Signal::Interrupt)");
+    outwait_echoes();
     live.signal(Signal::INT);
     let ran = live.finish();
     assert_eq!(ran.expect(137, "").ending().cause, Cause::Signal { signal: winddown::Signal::Kill });
@@ -77,8 +78,22 @@ fn a_second_term_is_only_delivered() {
     for _ in 0..2 {
         live.signal(Signal::TERM);
         assert_eq!(live.line(), "Some(Signal::Terminate)");
+        outwait_echoes();
     }
     live.finish().expect(0, "");
+}
+
+#[test]
+fn an_interrupt_that_comes_twice_at_once_as_from_timeout_is_one() {
+    // A busy machine can pull the two apart, but not every time.
+    let drains = || {
+        let mut live = ready(command("probe listen=INT ready wait sleep=200"));
+        live.signal(Signal::INT);
+        assert_eq!(live.line(), "Some(Signal::Interrupt)");
+        live.signal(Signal::INT);
+        live.finish().status() == 0
+    };
+    assert!((0..20).any(|_| drains()));
 }
 
 #[test]

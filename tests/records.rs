@@ -67,6 +67,14 @@ fn a_record_never_overwrites_the_guest() {
     assert_eq!(fs::read(&copy).unwrap(), fs::read(guest("steps.wat")).unwrap());
 }
 
+#[test]
+fn a_record_replaces_only_a_record() {
+    let notes = file("my notes");
+    assert_refused(command("steps.wat --record").arg(&notes), &["is there already"]);
+    assert_eq!(fs::read_to_string(&notes).unwrap(), "my notes");
+    assert!(command("steps.wat --record").arg(file(r#"{"format":"wind"#)).status().unwrap().success());
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_record_that_cannot_be_written_fails_the_run() {

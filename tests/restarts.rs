@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use winddown::record::Kind;
 
-use crate::support::{Ran, in_each_world};
+use crate::support::{Ran, in_each_world, run};
 
 fn statuses(ran: &Ran) -> Vec<u8> {
     ran.endings().map(|ending| ending.status).collect()
@@ -70,5 +70,21 @@ fn a_stop_during_the_delay_ends_the_run_with_the_last_status() {
     let line = "probe ready exit=3 --restart always --restart-delay 1h --send TERM@ready+1s";
     for ran in in_each_world(line) {
         assert_eq!((statuses(&ran), ran.status()), (vec![3], 3), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_stop_during_the_wait_says_that_no_restart_follows() {
+    let ran = run("probe exit=3 --sim --restart always --restart-delay 1h --send TERM@1s");
+    assert_eq!(ran.says("is not restarted").story(), "started ended restarting restart-cancelled");
+}
+
+#[test]
+fn a_cap_that_is_given_holds_from_the_first_delay() {
+    for (cap, expected) in [("--max-restart-delay 10ms", [10, 10]), ("", [60_000, 60_000])] {
+        let ran =
+            run(format!("probe exit=3 --sim --restart always --max-restarts 2 --restart-delay 1m {cap}")
+                .trim());
+        assert_eq!(ran.restart_delays_in_milliseconds(), expected);
     }
 }

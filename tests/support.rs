@@ -181,3 +181,8 @@ impl Ran {
 pub fn example(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("examples/scenarios/{name}.toml"))
 }
+
+/// Waits until the same signal again counts as a second one.
+pub fn outwait_echoes() {
+    std::thread::sleep(std::time::Duration::from_millis(250));
+}

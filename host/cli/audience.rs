@@ -10,7 +10,7 @@ use winddown::record::{Event, Kind, Stream, World, Writer};
 use winddown::report::Terminal;
 use winddown::scenario::Scenario;
 
-use crate::console;
+use crate::{console, views};
 
 /// How every record begins.
 pub const RECORD_START: &str = r#"{"format":"winddown-record""#;
@@ -28,6 +28,7 @@ impl Audience {
     pub fn new(record: Option<&Path>, source: &Path, scenario: &Scenario, world: World) -> Result<Self> {
         let create = |path: &Path| {
             ensure_no_input(path, source, scenario)?;
+            views::ensure_room(path, RECORD_START)?;
             let path = path.to_owned();
             let writer = File::create(&path).and_then(|file| Writer::new(file, world));
             writer.with_context(|| cannot_record(&path)).map(|writer| (path, writer))

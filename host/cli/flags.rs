@@ -1,5 +1,6 @@
 //! The flags that set a scenario's settings.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -53,7 +54,7 @@ pub struct Overrides {
 impl Overrides {
     pub fn applied_to(&self, mut scenario: Scenario) -> Scenario {
         self.whole.apply(&mut scenario);
-        scenario.lock_dir = self.locks.lock_dir.clone().or(scenario.lock_dir);
+        scenario.lock_dir = self.locks.folder().or(scenario.lock_dir);
         scenario.guests.iter_mut().for_each(|guest| self.guest.apply(guest));
         scenario
     }
@@ -112,11 +113,23 @@ pub struct LockFlags {
     #[arg(
         long,
         value_name = "DIR",
+        value_hint = clap::ValueHint::DirPath,
         env = "WINDDOWN_LOCK_DIR",
         hide_env_values = true,
         help_heading = "Supervision"
     )]
-    pub lock_dir: Option<PathBuf>,
+    lock_dir: Option<OsString>,
+}
+
+impl LockFlags {
+    pub fn folder(&self) -> Option<PathBuf> {
+        unless_empty(self.lock_dir.as_ref())
+    }
+}
+
+/// A variable that is set to nothing counts as unset.
+pub fn unless_empty(path: Option<&OsString>) -> Option<PathBuf> {
+    path.filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! The compile cache's place, and a spinner for slow compiles.
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use winddown::report::Plain;
 use winddown::{Compiling, Loader};
 
+use crate::flags::unless_empty;
 use crate::progress::{Line, REDRAW};
 
 /// A compile that is over sooner than this is not worth a mention.
@@ -18,8 +19,8 @@ const NOTICEABLE: Duration = Duration::from_millis(500);
 #[command(next_help_heading = "Compile cache")]
 pub struct CacheFlags {
     /// Where compiled guests are kept [default: winddown in the user's cache folder]
-    #[arg(long, value_name = "DIR", env = "WINDDOWN_CACHE_DIR", hide_env_values = true)]
-    cache_dir: Option<PathBuf>,
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath, env = "WINDDOWN_CACHE_DIR", hide_env_values = true)]
+    cache_dir: Option<OsString>,
 
     /// Compile afresh and keep nothing
     #[arg(long)]
@@ -28,7 +29,8 @@ pub struct CacheFlags {
 
 impl CacheFlags {
     pub fn loader(&self) -> Loader {
-        let folder = self.cache_dir.clone().or_else(|| Some(dirs::cache_dir()?.join("winddown")));
+        let folder =
+            unless_empty(self.cache_dir.as_ref()).or_else(|| Some(dirs::cache_dir()?.join("winddown")));
         let loader = match folder.filter(|_| !self.no_cache) {
             Some(folder) => Loader::default().cache(folder),
             None => Loader::default(),

@@ -16,11 +16,17 @@ use crate::loading::CacheFlags;
 use crate::signals::Forwarder;
 use crate::{FAILED, console, signals, views, whole};
 
+/// Limits that a real run would not keep.
+const ONLY_SIMULATED: [&str; 3] = ["max_disk", "horizon", "horizon_fuel"];
+
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
+#[command(
+    mut_args = |flag| if ONLY_SIMULATED.contains(&flag.get_id().as_str()) { flag.requires("sim") } else { flag },
+    after_help = "Examples:
   winddown run app.wasm --dir data::/data -- --its-own-flag
   winddown run app.wasm --send TERM@ready+50ms --grace 2s --record run.jsonl
-  winddown run app.wasm --sim --dir data::/data --send POWER@call:12 --export-disk crashed")]
+  winddown run app.wasm --sim --dir data::/data --send POWER@call:12 --export-disk crashed"
+)]
 pub struct Run {
     /// Run on a simulated clock, disk and network
     #[arg(long)]

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, SetOnce};
 use winddown::Signal;
 use winddown::plugin::http::{Server, Settings, Stopped};
 use winddown::plugin::{Budget, Builder};
-use winddown::record::{Event, Kind, World};
+use winddown::record::{Cause, Event, Kind, World};
 use winddown::report::Terminal;
 use winddown::scenario::{Grace, Guest, HttpHost, Size, Span, count, socket_address};
 
@@ -52,7 +52,7 @@ pub struct Serve {
     /// Keep serving for this long after a stop, so that a load balancer can catch up [default: 0s]
     #[arg(long, value_name = "DURATION", help_heading = "Stopping")]
     stop_delay: Option<Span>,
-    /// Grant plain HTTP requests to this host
+    /// Grant plain HTTP requests to this port of a host, which by default is 80
     #[arg(long, value_name = "HOST[:PORT]", help_heading = "Grants")]
     allow_http: Vec<HttpHost>,
 
@@ -116,7 +116,8 @@ impl Serve {
     pub fn execute(self) -> Result<u8> {
         let orders = Arc::new(Orders::default());
         let taker = orders.clone();
-        signals::on_signal(move |signal| taker.take(signal)).context("cannot listen for signals")?;
+        // HUP is an order here and ends nothing, so even under `nohup` it is heard.
+        signals::on_signal(true, move |signal| taker.take(signal)).context("cannot listen for signals")?;
         let runtime = tokio::runtime::Runtime::new().context("cannot start the server's threads")?;
         let status = runtime.block_on(self.serve(orders));
         // A file operation or a compilation may still be under way, and must not hold up the exit.
@@ -142,6 +143,10 @@ impl Serve {
                 console::print_now(&url);
             });
             tell(event);
+            // Every handler that prints would go on to die the same way.
+            if matches!(&event.kind, Kind::Ended(ending) if ending.cause == Cause::Signal { signal: Signal::Pipe }) {
+                let _ = begun.stop.set(Signal::Pipe);
+            }
             record.iter().for_each(|record| record.add(event));
         });
         let out_of_grace = async {
@@ -150,13 +155,16 @@ impl Serve {
         };
         let server = tokio::select! {
             server = Server::load(builder, settings) => server?,
-            () = out_of_grace => return Ok(Signal::Kill.status()),
+            () = out_of_grace => {
+                say(&format!("{name} was stopped while it was starting, and had not started by its deadline"));
+                return Ok(Signal::Kill.status());
+            }
         };
 
         let stop = async {
             let signal = *orders.stop.wait().await;
             say(&format!("{name} is stopping on {signal}"));
-            signal
+            if signal == Signal::Pipe { Signal::Terminate } else { signal }
         };
         let stopped = tokio::select! {
             stopped = server.run(listener, stop) => stopped,
@@ -164,7 +172,8 @@ impl Serve {
         };
         say(&summary(&name, &stopped));
         recorder.map_or(Ok(()), Recorder::finish)?;
-        Ok(stopped.outcome.status)
+        let broken_pipe = orders.stop.get().filter(|signal| **signal == Signal::Pipe);
+        Ok(broken_pipe.map_or(stopped.outcome.status, |signal| signal.status()))
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -191,7 +200,7 @@ impl Serve {
             .allow_http(self.allow_http.iter().cloned())
             .inherit_output();
         let builder = self.max_instance_reuse_count.into_iter().fold(builder, Builder::max_calls);
-        self.locks.lock_dir.iter().fold(builder, Builder::lock_dir)
+        self.locks.folder().into_iter().fold(builder, Builder::lock_dir)
     }
 }
 
@@ -220,7 +229,7 @@ fn say(news: &str) {
 /// There may be many instances, so only their troubles are told one by one.
 fn tell(event: &Event) {
     let is_routine = match &event.kind {
-        Kind::Signal { .. } | Kind::Draining { .. } => true,
+        Kind::Signal { .. } | Kind::Draining { .. } | Kind::Replaced => true,
         Kind::Ended(ending) => !ending.failed && ending.lost_count == 0,
         _ => false,
     };

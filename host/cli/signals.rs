@@ -25,7 +25,7 @@ impl Forwarder {
     pub fn install() -> std::io::Result<Self> {
         let forwarder = Self::default();
         let handle = forwarder.clone();
-        os::on_signal(move |signal| handle.forward(signal))?;
+        os::on_signal(!os::under_nohup(), move |signal| handle.forward(signal))?;
         Ok(forwarder)
     }
 
@@ -71,6 +71,9 @@ impl Forwarder {
 }
 
 mod os {
+    use std::collections::HashMap;
+    use std::time::{Duration, Instant};
+
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
     use winddown::Signal;
@@ -84,14 +87,22 @@ mod os {
         (SIGUSR2, Signal::User2),
     ];
 
-    pub fn on_signal(handle: impl Fn(Signal) + Send + 'static) -> std::io::Result<()> {
+    /// `timeout` signals its child and then their group. A stop that repeats this soon is one request, not two.
+    const ECHO: Duration = Duration::from_millis(20);
+
+    pub fn on_signal(hears_hangup: bool, handle: impl Fn(Signal) + Send + 'static) -> std::io::Result<()> {
         let numbers = FORWARDED.map(|(number, _)| number).into_iter();
-        let mut signals = signal_hook::iterator::Signals::new(
-            numbers.filter(|number| *number != SIGHUP || !under_nohup()),
-        )?;
+        let mut signals =
+            signal_hook::iterator::Signals::new(numbers.filter(|number| *number != SIGHUP || hears_hangup))?;
         let listen = move || {
             let known = |received| FORWARDED.into_iter().find(|(number, _)| *number == received);
-            signals.forever().filter_map(known).for_each(|(_, signal)| handle(signal));
+            let mut handled = HashMap::<_, Instant>::new();
+            for (number, signal) in signals.forever().filter_map(known) {
+                if !signal.is_stop() || handled.get(&number).is_none_or(|at| at.elapsed() >= ECHO) {
+                    handle(signal);
+                    handled.insert(number, Instant::now());
+                }
+            }
         };
         std::thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
     }
@@ -116,7 +127,7 @@ mod os {
     }
 
     #[expect(unsafe_code, reason = "only libc can ask how a signal is handled")]
-    fn under_nohup() -> bool {
+    pub fn under_nohup() -> bool {
         // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only writes to it.
         unsafe {
             let mut current: libc::sigaction = std::mem::zeroed();

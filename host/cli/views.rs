@@ -31,7 +31,7 @@ pub fn write_trace(path: &Path, timeline: &Timeline) -> Result<()> {
     whole::file(path, |file| timeline.write_perfetto(file)).with_context(|| cannot_write(path))
 }
 
-/// Checks that a file that is there begins with `start`.
+/// Checks that a file that is there begins with `start`, or was cut short within it.
 pub fn ensure_room(path: &Path, start: &str) -> Result<()> {
     let mut found = Vec::new();
     // Reading a pipe or a device could block, and neither has contents to lose.
@@ -40,8 +40,8 @@ pub fn ensure_room(path: &Path, start: &str) -> Result<()> {
         read.with_context(|| cannot_write(path))?;
     }
     ensure!(
-        found.is_empty() || found == start.as_bytes(),
-        "{} is there already, and is not an earlier version of this view; choose another name",
+        start.as_bytes().starts_with(&found),
+        "{} is there already, and is not an earlier file of this kind; choose another name",
         path.display()
     );
     Ok(())

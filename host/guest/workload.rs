@@ -6,6 +6,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex};
 use wasmtime::error::Context as _;
 use wasmtime::{Module, Result, Store, Val, component};
+use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::StreamError;
 
 use super::inspect::HOOKS;
@@ -58,22 +59,23 @@ impl Workload {
         let state = store.data_mut();
         state.world.before_call().await;
         state.context.life(Life::become_ready);
-        let mut calls = self.0.iter();
-        let reason = loop {
+        let mut calls = self.0.iter().peekable();
+        let stop = loop {
             let state = store.data_mut();
             state.world.before_call().await;
             let (stop, is_draining) =
                 state.context.life(|life, turn| (hear_signals(life, turn, listener), life.is_draining()));
-            match calls.next() {
-                Some(call) if !is_draining => call.make(&exports, store).await?,
-                _ => break stop.map_or(Reason::Retired, Reason::Signal),
+            match calls.next_if(|_| !is_draining) {
+                Some(call) => call.make(&exports, store).await?,
+                None => break stop,
             }
         };
         store.data_mut().context.life(Life::retire);
-        match hooks {
-            Some(hooks) => hooks.shut_down(store, reason).await,
-            None => Ok(()),
+        if let Some(hooks) = hooks {
+            hooks.shut_down(store, stop.map_or(Reason::Retired, Reason::Signal)).await?;
         }
+        // Nobody asked for the rest to be skipped, so it was the plugin's own fault that cut the calls short.
+        if stop.is_none() && calls.peek().is_some() { Err(I32Exit(1).into()) } else { Ok(()) }
     }
 }
 

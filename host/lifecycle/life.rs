@@ -195,6 +195,14 @@ impl Life {
         self.drain_from(turn.now);
     }
 
+    /// The same, since a newer version has taken its place.
+    pub(crate) fn be_replaced(&mut self, turn: &mut Turn) {
+        if self.is_alive() {
+            turn.emit(Kind::Replaced);
+            self.retire(turn);
+        }
+    }
+
     fn begin_drain(&mut self, turn: &mut Turn) {
         let drain = self.drain_from(turn.now);
         if std::mem::take(&mut drain.routine) {

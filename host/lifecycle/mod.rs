@@ -91,7 +91,7 @@ impl Outbox {
         }
         self.count += 1;
         self.latest = self.latest.max(at);
-        self.events.push(Event { kind, guest, at: self.latest });
+        self.events.push(Event { kind, guest, instance: None, at: self.latest });
     }
 }
 

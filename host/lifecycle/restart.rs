@@ -34,9 +34,7 @@ impl Backoff {
         if now.saturating_sub(started) >= restart_reset {
             self.in_a_row = 0;
         }
-        let delay = restart_delay
-            .saturating_mul(2_u32.saturating_pow(self.in_a_row))
-            .min(max_restart_delay.max(restart_delay));
+        let delay = restart_delay.saturating_mul(2_u32.saturating_pow(self.in_a_row)).min(max_restart_delay);
         let restarts = match self.rules.restart_window {
             None => Some(self.in_a_row),
             Some(window) => self.restarts_within(window, started, now + delay),

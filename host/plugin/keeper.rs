@@ -28,7 +28,7 @@ const EXPIRED: u64 = NEVER - 1;
 const MAX_UNTOLD: usize = 1024;
 
 pub(super) struct Keeper {
-    /// Which of the plugin's instances it is, from 1. Events give it as the life.
+    /// Which of the plugin's instances it is, from 1. Events also give it as the life.
     pub(super) number: u32,
     pub(super) vitals: Arc<Vitals>,
     site: Arc<Site>,
@@ -231,7 +231,12 @@ impl Keeper {
         if books.supervisor.outbox.has_events() {
             let mut events = Vec::new();
             books.supervisor.outbox.take_events(&mut events);
-            events.iter().for_each(|event| self.note(&mut books, event.later(Duration::ZERO, self.number)));
+            for event in events {
+                self.note(
+                    &mut books,
+                    Event { instance: Some(self.number), ..event.later(Duration::ZERO, self.number) },
+                );
+            }
         }
         if books.supervisor.is_finished() && self.finished.set(()).is_ok() {
             self.site.clock.forget(self);

@@ -178,7 +178,7 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
         let mut keepers = self.site.clock.living();
         self.settle(books);
         keepers.retain(|keeper| old.version.has(keeper) && !keeper.has_ended());
-        keepers.iter().for_each(|keeper| keeper.life(Life::retire));
+        keepers.iter().for_each(|keeper| keeper.life(Life::be_replaced));
         old.idle.into_iter().for_each(|instance| self.retire(instance, Reason::Replaced));
         Some(keepers)
     }

@@ -13,7 +13,7 @@ use super::clock::Clock;
 use crate::guest::Provisions;
 use crate::real::outlet::Outlets;
 use crate::real::tickets::Tickets;
-use crate::record::Event;
+use crate::record::{Event, Kind};
 use crate::scenario::text::invalid;
 use crate::scenario::{Guest, HttpHost, InvalidSetting, Restart, Scenario, Span};
 use crate::{Error, Loader};
@@ -84,6 +84,11 @@ impl Site {
 
     pub(super) fn next_number(&self) -> u32 {
         self.instances_begun.fetch_add(1, Ordering::Relaxed).wrapping_add(1)
+    }
+
+    /// Tells the observer of something that is no part of an instance's life.
+    pub(super) fn report(&self, kind: Kind) {
+        self.observe(&Event { kind, guest: Some(self.name.clone()), instance: None, at: self.clock.now() });
     }
 
     pub(super) fn observe(&self, event: &Event) {

@@ -33,6 +33,9 @@ pub struct Event {
     /// The guest that it happened to, unless it concerns the whole run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guest: Option<Arc<str>>,
+    /// Which of a plugin's instances it happened to, from 1. Their lives can overlap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<u32>,
     /// When, since the run began.
     #[serde(rename = "at_ns", with = "nanos")]
     pub at: Duration,
@@ -229,6 +232,15 @@ pub enum Kind {
         /// After this long.
         #[serde(rename = "delay_ns", with = "nanos")]
         delay: Duration,
+    },
+    /// The run was stopped while the guest was waiting to be started again.
+    RestartCancelled,
+    /// A plugin's instance drains, as a newer version has taken its place.
+    Replaced,
+    /// An HTTP handler gave no response, so the client got a 500.
+    NoResponse {
+        /// The error that it gave instead, if any.
+        error: Option<String>,
     },
     /// The guest kept ending soon after it started, and is not restarted again.
     CrashLoop {

@@ -62,9 +62,7 @@ impl Terminal {
             Self::Live => (format!("{DIM}winddown:{DIM:#} "), 2),
             Self::Timeline => (format!("{DIM}{:>11.6}s{DIM:#}  ", event.at.as_secs_f64()), 16),
         };
-        if let Some(guest) = &event.guest {
-            let _ = write!(text, "{} ", Plain(guest));
-        }
+        text += &words::subject(event);
         let _ = writeln!(text, "{style}{headline}{style:#}");
         for line in details {
             let _ = writeln!(text, "{:indent$}{line}", "");
@@ -206,6 +204,12 @@ impl Terminal {
                 story(BAD, "could not be reaped: one of its file operations has not returned")
             }
             Kind::Restarting { delay } => story(NOTICE, format!("restarts in {}", roughly(*delay))),
+            Kind::RestartCancelled => story(NOTICE, "is not restarted, as the run is stopping"),
+            Kind::Replaced => story(NOTICE, "is draining, as a newer version has replaced it"),
+            Kind::NoResponse { error: None } => story(BAD, "gave no response to a request"),
+            Kind::NoResponse { error: Some(error) } => {
+                story(BAD, format!("answered a request with the error {}", Plain(error)))
+            }
             Kind::CrashLoop { restarts } => story(
                 BAD,
                 format!(

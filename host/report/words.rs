@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use crate::record::request::Outcome;
-use crate::record::{Cause, Deadline, Frame, Limit, LockState, Maker, Polled, SocketState, Thing};
+use crate::record::{Cause, Deadline, Event, Frame, Limit, LockState, Maker, Polled, SocketState, Thing};
 use crate::scenario::Size;
 
 /// Text from a guest or a user, with all that could steer a terminal or disguise a line escaped.
@@ -165,5 +165,14 @@ pub(super) fn thing(thing: &Thing, now: Duration) -> String {
         Thing::Stdin => "reading stdin".into(),
         Thing::Stdout => "writing to stdout, which nobody is reading".into(),
         Thing::Stderr => "writing to stderr, which nobody is reading".into(),
+    }
+}
+
+/// Whom an event happened to and a space, or nothing if it concerns the whole run.
+pub(super) fn subject(event: &Event) -> String {
+    match (&event.guest, event.instance) {
+        (None, _) => String::new(),
+        (Some(guest), None) => format!("{} ", Plain(guest)),
+        (Some(guest), Some(instance)) => format!("{} #{instance} ", Plain(guest)),
     }
 }

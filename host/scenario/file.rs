@@ -110,6 +110,8 @@ pub(super) fn reworded(message: &str) -> String {
     } else if message.starts_with("invalid type: map, expected a sequence") {
         "expected a list, as in `env = [\"A=b\"]`; a table in a list has double brackets, as in `[[guest]]`"
             .into()
+    } else if message.starts_with("wanted string or table") {
+        "expected a word in quotes, as in `restart = \"always\"`".into()
     } else {
         let message =
             message.trim_end().replace("expected a sequence", "expected a list, in square brackets");
@@ -126,8 +128,8 @@ fn misplaced(key: &str) -> Option<String> {
     let has_key = |table: &serde_json::Value| table["properties"].get(key).is_some();
     let tables = TABLES.into_iter().filter(|(name, _)| has_key(&schema["$defs"][name]));
     let tables: Vec<_> = tables.map(|(_, heading)| heading).collect();
-    match tables.is_empty() {
-        true => has_key(&schema).then(|| format!("`{key}` belongs above the first table")),
-        false => Some(format!("`{key}` belongs in a {} table", tables.join(" or "))),
-    }
+    let above = has_key(&schema).then(|| "above the first table".into());
+    let within = (!tables.is_empty()).then(|| format!("in a {} table", tables.join(" or ")));
+    let places: Vec<String> = above.into_iter().chain(within).collect();
+    (!places.is_empty()).then(|| format!("`{key}` belongs {}", places.join(", or ")))
 }

@@ -23,8 +23,8 @@ impl FromStr for Dir {
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         match text.split_once("::").unwrap_or((text, text)) {
             ("", _) | (_, "") => invalid!("`{text}` lacks a path; write HOST::GUEST, such as `data::/data`"),
-            // It would be stored as `a:::b`, which reads as another folder.
-            (host, _) if host.ends_with(':') => {
+            // The first would be stored as `a:::b`, which reads as another folder. The second is Docker's spelling.
+            (host, _) if host.ends_with(':') || (cfg!(unix) && host == text && text.contains(":/")) => {
                 invalid!("`{text}` has one colon; write HOST::GUEST, such as `data::/data`")
             }
             (host, guest) => Ok(Self { host: host.into(), guest: guest.into() }),
@@ -146,7 +146,7 @@ impl FromStr for HttpHost {
     fn from_str(text: &str) -> Result<Self, InvalidSetting> {
         let host = text.parse::<http::uri::Authority>().ok().and_then(|authority| {
             // Anything else around the name, such as a user's, could hide which host is meant.
-            let port = match text.strip_prefix(authority.host()).filter(|_| !text.contains('*'))? {
+            let port = match text.strip_prefix(authority.host()).filter(|_| !text.contains(['*', ',']))? {
                 "" => 80,
                 rest => rest.strip_prefix(':')?.parse().ok()?,
             };
@@ -155,7 +155,9 @@ impl FromStr for HttpHost {
         match host.filter(|host| !host.name.is_empty()) {
             Some(host) => Ok(host),
             None => {
-                invalid!("`{text}` is not a host; write HOST or HOST:PORT, with no scheme, path or wildcard")
+                invalid!(
+                    "`{text}` is not a host; write one HOST or HOST:PORT, with no scheme, path or wildcard"
+                )
             }
         }
     }

@@ -103,13 +103,16 @@ impl Guest {
 
     pub(crate) fn rules(&self) -> Rules {
         let preset = self.policy.map_or(DEFAULT, Policy::rules);
+        let restart_delay = self.restart_delay.map_or(preset.restart_delay, |span| span.0);
         Rules {
             stop_signal: self.stop_signal.unwrap_or(preset.stop_signal),
             grace: self.grace.unwrap_or(preset.grace),
             max_grace: self.max_grace.or(preset.max_grace),
             restart: self.restart.unwrap_or(preset.restart),
-            restart_delay: self.restart_delay.map_or(preset.restart_delay, |span| span.0),
-            max_restart_delay: self.max_restart_delay.map_or(preset.max_restart_delay, |span| span.0),
+            restart_delay,
+            max_restart_delay: self
+                .max_restart_delay
+                .map_or(preset.max_restart_delay.max(restart_delay), |span| span.0),
             restart_reset: self.restart_reset.map_or(preset.restart_reset, |span| span.0),
             max_restarts: self.max_restarts.unwrap_or(preset.max_restarts),
             restart_window: self.restart_window.map(|span| span.0).or(preset.restart_window),

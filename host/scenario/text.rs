@@ -213,6 +213,11 @@ macro_rules! keywords {
             $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
         }
 
+        impl $type {
+            /// How each value is written.
+            pub const WORDS: &[&str] = &[$($word),*];
+        }
+
         impl std::str::FromStr for $type {
             type Err = $crate::scenario::InvalidSetting;
 
@@ -221,7 +226,7 @@ macro_rules! keywords {
                     $($word => Ok(Self::$variant),)*
                     _ => $crate::scenario::text::invalid!(
                         "`{text}` is not known; {}",
-                        $crate::scenario::text::suggest(text, &[$($word),*])
+                        $crate::scenario::text::suggest(text, Self::WORDS)
                     ),
                 }
             }

@@ -108,3 +108,11 @@ fn fuzzing_finds_the_file_that_a_shutdown_hook_forgets() {
         assert_eq!(report["complete"], true);
     }
 }
+
+#[test]
+fn a_fault_that_skips_calls_fails_the_run() {
+    for world in WORLDS {
+        let ran = record(&mut plugin(world, &[r#"obey("stopping=broken")"#, "count()"]));
+        assert_eq!(ran.says("after a fault: broken").status(), 1);
+    }
+}

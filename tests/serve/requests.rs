@@ -1,6 +1,6 @@
 //! Reuse, limits, failing handlers and outgoing requests.
 
-use std::io::{BufReader, Write};
+use std::io::{BufReader, ErrorKind, Write};
 use std::net::TcpListener;
 
 use super::{Served, ok, read_through};
@@ -42,8 +42,9 @@ fn a_spinning_handler_holds_up_no_other_and_is_killed_at_its_deadline() {
 
 #[test]
 fn a_failing_handler_gives_an_error_or_a_body_that_is_visibly_cut() {
-    let server = Served::start("handler");
+    let mut server = Served::start("handler");
     assert_eq!(["/before/trap", "/silent"].map(|path| server.get(path).0), [500, 500]);
+    read_through(&mut server.stderr, "gave no response");
     assert_eq!(server.get("/"), ok("hello"));
 
     let mut server = Served::start("handler --grace 50ms");
@@ -51,6 +52,23 @@ fn a_failing_handler_gives_an_error_or_a_body_that_is_visibly_cut() {
     read_through(&mut client.0, "first \r\n");
     server.stop();
     assert_eq!(client.rest(), "");
+}
+
+#[test]
+fn under_http_1_0_only_a_whole_body_ends_in_an_orderly_close() {
+    let server = Served::start("handler --request-timeout 1s");
+    assert!(server.connect().send("GET / HTTP/1.0\r\nhost: test\r\n\r\n").rest().ends_with("hello"));
+    let mut client = server.connect();
+    client.send("GET /during/sleep HTTP/1.0\r\nhost: test\r\n\r\n");
+    assert_eq!(std::io::read_to_string(client.0).unwrap_err().kind(), ErrorKind::ConnectionReset);
+}
+
+#[test]
+fn a_response_reaches_a_client_whose_upload_was_not_read() {
+    let server = Served::start("handler");
+    let body = "x".repeat(32 << 20);
+    let request = format!("POST / HTTP/1.1\r\nhost: test\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    assert_eq!(server.connect().send(&request).response(), ok("hello"));
 }
 
 #[test]

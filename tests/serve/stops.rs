@@ -1,12 +1,16 @@
 //! Draining and replacing a server.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::net::TcpStream;
+use std::os::fd::OwnedFd;
 
 use rustix::process::Signal;
 use winddown::record::Kind;
+use winddown::report::Timeline;
 
 use super::{Served, ok, read_through};
-use crate::support::{events, file, guest};
+use crate::support::{events, file, guest, outwait_echoes};
 
 #[test]
 fn a_stop_answers_all_that_had_begun_and_closes_the_rest() {
@@ -40,6 +44,7 @@ fn the_ready_path_fails_first_and_a_second_interrupt_kills() {
     server.signal(Signal::INT, "is stopping on INT\n");
     while server.get("/ready").0 != 503 {}
     assert_eq!(server.get("/"), ok("hello"));
+    outwait_echoes();
     server.signal(Signal::INT, "");
     assert_eq!(server.finish().0, 137);
 }
@@ -88,4 +93,31 @@ fn a_first_interrupt_does_not_cut_short_a_stop_by_another_signal() {
     server.signal(Signal::TERM, "is stopping on TERM\n");
     server.signal(Signal::INT, "");
     assert_eq!(server.finish().0, 0);
+}
+
+#[test]
+fn a_record_tells_instances_apart_and_its_lane_runs_while_any_does() {
+    let record = file("");
+    let mut server = Served::start(&format!("handler --grace 1h --record {}", record.display()));
+    let mut slow = server.begin("/before/await-file=/data/go");
+    assert_eq!(server.get("/"), ok("hello"));
+    server.signal(Signal::HUP, "was replaced");
+    server.release();
+    assert_eq!(slow.response(), ok("done"));
+    server.stop();
+    assert_eq!(server.finish().0, 0);
+
+    let events = events(&record);
+    assert!(events.iter().any(|event| event.kind == Kind::Replaced && event.instance == Some(1)));
+    let lanes = anstream::adapter::strip_str(&Timeline::from_iter(&events).render_lanes()).to_string();
+    let lane = lanes.lines().find(|line| line.ends_with(" exit 0")).expect(&lanes);
+    assert_eq!(lane.split_whitespace().count(), ["name", "track", "exit", "0"].len(), "{lanes}");
+}
+
+#[test]
+fn a_server_whose_stdout_is_closed_stops() {
+    let mut server = Served::start("handler");
+    server.stdout = BufReader::new(OwnedFd::from(File::open("/dev/null").unwrap()).into());
+    assert_eq!(server.get("/before/words").0, 500);
+    assert_eq!(server.finish().0, 141);
 }

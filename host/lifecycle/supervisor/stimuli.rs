@@ -21,6 +21,9 @@ impl Supervisor {
         self.stopping = true;
         for guest in 0..self.guests.len() {
             if matches!(self.guests[guest].stage, Stage::Starting { .. }) {
+                if self.guests[guest].last.is_some() {
+                    self.with_life(guest, now, |_, turn| turn.emit(Kind::RestartCancelled));
+                }
                 self.finish(guest, now);
             }
         }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -21,30 +22,42 @@ use crate::plugin::Host;
 /// How long a quiet connection stays open in a drain, in case a request is already on its way.
 const LINGER: Duration = Duration::from_millis(250);
 
+/// The longest that an upload which has been answered is still read.
+const MAX_DISCARDING: Duration = Duration::from_secs(5);
+
 pub(super) async fn serve<H: Host>(
     stream: TcpStream,
     server: Arc<Shared<H>>,
+    draining: watch::Receiver<bool>,
+) {
+    let mut socket = Socket::new(stream);
+    converse(&mut socket, &server, draining).await;
+    let is_draining = server.is_draining.load(Ordering::Relaxed);
+    let most = if is_draining { MAX_DISCARDING.min(server.grace() / 4) } else { MAX_DISCARDING };
+    let _ = timeout(most, socket.discard_upload(LINGER)).await;
+}
+
+async fn converse<H: Host>(
+    socket: &mut Socket,
+    server: &Arc<Shared<H>>,
     mut draining: watch::Receiver<bool>,
 ) {
-    // A streamed body's chunks would otherwise wait for each other's acknowledgements.
-    let _ = stream.set_nodelay(true);
-    let activity = Activity::new();
+    let activity = socket.activity.clone();
     let service = service_fn(|request| {
         let answer = exchange::answer(server.clone(), activity.clone(), request);
         async { Ok::<_, Infallible>(answer.await) }
     });
-    let socket = TokioIo::new(Socket { stream, activity: activity.clone() });
     let mut connection = pin!(
         http1::Builder::new()
             .half_close(true)
             .max_header_size(server.settings.max_header_size)
-            .serve_connection(socket, service)
+            .serve_connection(TokioIo::new(socket), service)
     );
 
     tokio::select! {
         biased;
         _ = &mut connection => return,
-        () = stalled(&activity, &server) => return,
+        () = stalled(&activity, server) => return,
         _ = draining.wait_for(|draining| *draining) => {}
     }
 
@@ -63,7 +76,7 @@ pub(super) async fn serve<H: Host>(
         connection.as_mut().graceful_shutdown();
         tokio::select! {
             _ = connection => {}
-            () = stalled(&activity, &server) => {}
+            () = stalled(&activity, server) => {}
         }
     }
 }

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_TYPE, HOST};
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{HeaderValue, Request, Response, StatusCode, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::sync::oneshot;
@@ -17,7 +17,9 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::Shared;
 use super::socket::{Activity, Stage};
 use crate::guest::http::view;
+use crate::guest::label;
 use crate::plugin::{CallError, Host};
+use crate::record::Kind;
 
 pub(super) async fn answer<H: Host>(
     server: Arc<Shared<H>>,
@@ -25,6 +27,8 @@ pub(super) async fn answer<H: Host>(
     request: Request<Incoming>,
 ) -> Response<Reply> {
     activity.enter(Stage::Answering);
+    activity.has_upload.store(!request.body().is_end_stream(), Ordering::Relaxed);
+    activity.ends_at_close.store(request.version() == Version::HTTP_10, Ordering::Relaxed);
     let names_host = request.uri().authority().is_some()
         || request.headers().get(HOST).is_some_and(|host| host.to_str().is_ok());
     let cut = Arc::new(AtomicBool::new(false));
@@ -62,7 +66,7 @@ async fn ask_guest<H: Host>(
     cut: Arc<AtomicBool>,
 ) -> Result<Response<WasiBody>, StatusCode> {
     let (respond, mut responded) = oneshot::channel();
-    let mut handler = Handler(Some(Box::pin(handle(server, request, respond, cut))));
+    let mut handler = Handler(Some(Box::pin(handle(server.clone(), request, respond, cut))));
     let response = tokio::select! {
         biased;
         result = &mut handler => {
@@ -71,7 +75,13 @@ async fn ask_guest<H: Host>(
         }
         Ok(response) = &mut responded => Some(response),
     };
-    response.and_then(Result::ok).ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    let error = match response {
+        Some(Ok(response)) => return Ok(response),
+        Some(Err(error)) => Some(label(&error.to_string())),
+        None => None,
+    };
+    server.plugin.pool.site.report(Kind::NoResponse { error });
+    Err(StatusCode::INTERNAL_SERVER_ERROR)
 }
 
 fn status_of(error: &CallError) -> StatusCode {

@@ -2,12 +2,14 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::lock;
 
@@ -20,25 +22,61 @@ pub(super) enum Stage {
 }
 
 /// A connection's stage, and when it last got anywhere. A head that trickles in is getting nowhere.
-pub(super) struct Activity(Mutex<(Stage, Instant)>);
+pub(super) struct Activity {
+    stage: Mutex<(Stage, Instant)>,
+    /// The latest request has a body, which its handler need not have read.
+    pub(super) has_upload: AtomicBool,
+    /// The latest request is of HTTP/1.0, where an orderly close can pass for the end of a response.
+    pub(super) ends_at_close: AtomicBool,
+}
 
 impl Activity {
     pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self(Mutex::new((Stage::Idle, Instant::now()))))
+        Arc::new(Self {
+            stage: Mutex::new((Stage::Idle, Instant::now())),
+            has_upload: false.into(),
+            ends_at_close: false.into(),
+        })
     }
 
     pub(super) fn get(&self) -> (Stage, Instant) {
-        *lock(&self.0)
+        *lock(&self.stage)
     }
 
     pub(super) fn enter(&self, stage: Stage) {
-        *lock(&self.0) = (stage, Instant::now());
+        *lock(&self.stage) = (stage, Instant::now());
     }
 }
 
 pub(super) struct Socket {
-    pub(super) stream: TcpStream,
+    stream: TcpStream,
     pub(super) activity: Arc<Activity>,
+    /// hyper has ended the stream, which it does only after whole responses.
+    is_shut: bool,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream) -> Self {
+        // A streamed body's chunks would otherwise wait for each other's acknowledgements.
+        let _ = stream.set_nodelay(true);
+        Self { stream, activity: Activity::new(), is_shut: false }
+    }
+
+    /// Reads the rest of an upload until it pauses, as closing on unread bytes would reset its response away.
+    pub(super) async fn discard_upload(&mut self, pause: Duration) {
+        if self.is_shut && self.activity.has_upload.load(Ordering::Relaxed) {
+            let mut scrap = vec![0; 16 << 10];
+            while let Ok(Ok(1..)) = timeout(pause, self.stream.read(&mut scrap)).await {}
+        }
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        if !self.is_shut && self.activity.ends_at_close.load(Ordering::Relaxed) {
+            let _ = self.stream.set_zero_linger();
+        }
+    }
 }
 
 impl AsyncRead for Socket {
@@ -82,6 +120,7 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.is_shut = true;
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

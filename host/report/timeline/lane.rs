@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +11,25 @@ use crate::record::request::{self, Outcome};
 use crate::record::{Cause, Ending, Kind, Release, Thing};
 use crate::report::words::{self, Plain, roughly};
 
+/// A stimulus reaches all of a plugin's instances within this time, and is marked once.
+const AT_ONCE: Duration = Duration::from_millis(10);
+
 #[derive(Debug)]
 pub struct Lane {
     pub role: Role,
     pub name: String,
     pub marks: Vec<Mark>,
     bars: Vec<Bar>,
+    /// The instance that the latest event happened to, and its life.
+    instance: Option<u32>,
+    life: Life,
+    /// The lives of a plugin's other instances, which share its lane.
+    others: HashMap<Option<u32>, Life>,
+}
+
+/// What is under way in one life.
+#[derive(Debug, Default)]
+struct Life {
     open: HashMap<Key, usize>,
     /// When the drain in progress began, and which mark is its deadline.
     deadline: Option<(Duration, usize)>,
@@ -156,7 +170,18 @@ impl Group {
 impl Lane {
     pub(super) fn new(role: Role, name: &str) -> Self {
         let name = Plain(name).to_string();
-        Self { role, name, marks: Vec::new(), bars: Vec::new(), open: HashMap::new(), deadline: None }
+        let (marks, bars, instance, life, others) = Default::default();
+        Self { role, name, marks, bars, instance, life, others }
+    }
+
+    /// Makes this the instance that the next events happen to.
+    pub(super) fn turn_to(&mut self, instance: Option<u32>) -> &mut Self {
+        if instance != self.instance {
+            let life = self.others.remove(&instance).unwrap_or_default();
+            let last = (mem::replace(&mut self.instance, instance), mem::replace(&mut self.life, life));
+            self.others.extend(Some(last).filter(|(_, life)| !life.open.is_empty()));
+        }
+        self
     }
 
     pub(super) fn see(&mut self, kind: &Kind, now: Moment) {
@@ -166,11 +191,15 @@ impl Lane {
             Kind::Ready => self.begin(Key::Phase, Activity::Running, "running", now),
             Kind::Draining { grace, .. } => {
                 self.begin(Key::Phase, Activity::Draining, "draining", now);
-                self.deadline = grace.map(|_| (now.at, self.marks.len()));
+                self.life.deadline = grace.map(|_| (now.at, self.marks.len()));
                 self.marks.extend(grace.map(|grace| deadline(now.at, grace)));
             }
+            Kind::Replaced => {
+                self.mark(Symbol::Stimulus, "replaced", now);
+                self.begin(Key::Phase, Activity::Draining, "draining", now);
+            }
             Kind::Extended { grace } => {
-                if let Some((began, mark)) = self.deadline {
+                if let Some((began, mark)) = self.life.deadline {
                     self.marks[mark] = deadline(began, *grace);
                 }
             }
@@ -200,7 +229,7 @@ impl Lane {
             }
             Kind::RequestEnded(request) => {
                 let key = Key::Work(request.number);
-                if !self.open.contains_key(&key) {
+                if !self.life.open.contains_key(&key) {
                     let began = Moment { at: now.at.saturating_sub(request.took), ..now };
                     self.begin(Key::Work(request.number), Activity::Request, &request.label, began);
                 }
@@ -216,27 +245,33 @@ impl Lane {
     }
 
     fn phase(&self) -> Option<Activity> {
-        self.open.get(&Key::Phase).map(|bar| self.bars[*bar].activity)
+        self.life.open.get(&Key::Phase).map(|bar| self.bars[*bar].activity)
     }
 
     fn begin(&mut self, key: Key, activity: Activity, label: &str, from: Moment) {
         self.close(&key, None, from);
-        self.open.insert(key, self.bars.len());
+        self.life.open.insert(key, self.bars.len());
         self.bars.push(Bar { activity, label: Plain(label).to_string(), from, to: None, fate: None });
     }
 
     fn close(&mut self, key: &Key, fate: Option<Fate>, now: Moment) {
-        if let Some(bar) = self.open.remove(key) {
+        if let Some(bar) = self.life.open.remove(key) {
             (self.bars[bar].to, self.bars[bar].fate) = (Some(now), fate);
         }
     }
 
     fn mark(&mut self, symbol: Symbol, label: impl ToString, now: Moment) {
-        self.marks.push(Mark { symbol, label: label.to_string(), at: now.at });
+        let mark = Mark { symbol, label: label.to_string(), at: now.at };
+        let is_shared = self.instance.is_some() && symbol == Symbol::Stimulus;
+        let mut recent = self.marks.iter().rev().filter(|last| last.symbol == symbol).take(1);
+        if !(is_shared && recent.any(|last| last.label == mark.label && last.at.abs_diff(mark.at) < AT_ONCE))
+        {
+            self.marks.push(mark);
+        }
     }
 
     fn end_life(&mut self, ending: &Ending, now: Moment) {
-        for (key, bar) in self.open.drain() {
+        for (key, bar) in self.life.open.drain() {
             let fate = matches!(key, Key::Work(_)).then_some(Fate::Lost);
             (self.bars[bar].to, self.bars[bar].fate) = (Some(now), fate);
         }
@@ -252,7 +287,7 @@ impl Lane {
         if ending.cause == Cause::PowerLoss {
             self.mark(Symbol::Stimulus, "POWER", now);
         }
-        self.deadline = None;
+        self.life.deadline = None;
         let cause = match &ending.cause {
             Cause::Signal { signal } => signal.name(),
             cause => cause.name(),
@@ -265,7 +300,9 @@ impl Lane {
         let count = |fate| self.bars.iter().filter(|bar| bar.fate == Some(fate)).count();
         let ending = self.marks.iter().rev().find(|mark| matches!(mark.symbol, Symbol::Ended { .. }));
         match (self.role, ending) {
-            (Role::Guest, _) if self.phase().is_some() => ("not ended".into(), false),
+            (Role::Guest, _) if self.phase().is_some() || !self.others.is_empty() => {
+                ("not ended".into(), false)
+            }
             (Role::Guest, Some(mark)) => (mark.label.clone(), mark.symbol == Symbol::Ended { failed: true }),
             (Role::Guest, None) => ("not started".into(), true),
             (Role::Server, _) => (format!("{} received", self.bars.len()), false),

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub(super) use self::lane::{Activity, Bar, Fate, Group, Lane, Mark, Role, Symbol};
 use super::Terminal;
 use super::text::unstyled;
-use super::words::Plain;
+use super::words::{self, Plain};
 use crate::record::{Event, Kind, Stream};
 
 /// A run's events, arranged for drawing. It takes them in any state: damaged, unfinished or out of order.
@@ -82,12 +82,12 @@ impl Timeline {
             (Kind::RequestSent(sent), _) => self.lane(Role::Client, &sent.client).see(&event.kind, now),
             (Kind::RequestEnded(ended), _) => self.lane(Role::Client, &ended.client).see(&event.kind, now),
             (Kind::RequestReceived(got), _) => self.lane(Role::Server, &got.server).see(&event.kind, now),
-            (kind, Some(guest)) => self.lane(Role::Guest, guest).see(kind, now),
+            (kind, Some(guest)) => self.lane(Role::Guest, guest).turn_to(event.instance).see(kind, now),
             (_, None) => {}
         }
 
         let (tone, headline, details) = Terminal::Live.parts(event);
-        let subject = event.guest.as_deref().map(|guest| format!("{} ", Plain(guest))).unwrap_or_default();
+        let subject = words::subject(event);
         let is_key = Terminal::Live.tells_of(event)
             || matches!(event.kind, Kind::Ended(_) | Kind::Started { life: 2.. } | Kind::LockGranted { .. });
         let details = details.iter().map(|line| unstyled(line)).collect();
