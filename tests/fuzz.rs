@@ -60,7 +60,7 @@ fn kinds(report: &Report) -> Vec<Kind> {
     report.findings.iter().map(|finding| finding.kind).collect()
 }
 
-/// A user's working folder, with `data/a`, `save.wat`, `copy.wat` and the scripted guests.
+/// A user's working folder, with `data/a`, the fixtures' guests and the scripted ones.
 struct Project(tempfile::TempDir);
 
 impl Project {
@@ -68,8 +68,10 @@ impl Project {
         let project = Self(tempfile::tempdir().unwrap());
         fs::create_dir(project.path("data")).unwrap();
         let guests = ["plain", "probe"].map(|name| (guest(name), name));
-        for (from, to) in
-            ["data/a", "save.wat", "copy.wat"].map(|name| (fixture(name), name)).into_iter().chain(guests)
+        for (from, to) in ["data/a", "save.wat", "copy.wat", "stamp.wat"]
+            .map(|name| (fixture(name), name))
+            .into_iter()
+            .chain(guests)
         {
             fs::copy(from, project.path(to)).unwrap();
         }

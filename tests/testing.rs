@@ -107,6 +107,8 @@ fn each_expectation_of_a_guest_can_fail() {
         ("files = { '/data/out' = false }", "probe's /data/out: expected nothing, but got something"),
         ("files = { '/data/none' = true }", "probe's /data/none: expected something, but got nothing"),
         ("files = { '/data/none' = '' }", "probe's /data/none: expected a file, but got nothing"),
+        ("files = { '/data//out' = false }", "expected nothing, but got something"),
+        ("files = { '/data/../data/out' = false }", "expected a path without `..`"),
         ("files = { '/typo/out' = false }", "expected a path in one of its folders"),
     ];
     for (of_guest, expected) in cases {

@@ -1,18 +1,18 @@
 //! What the guests do with no faults, which is what every other act is held to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::ran::Ran;
 use super::stage::{Manner, Stage};
 use super::story::{Act, History, Story};
-use crate::Error;
 use crate::lifecycle::GuestId;
 use crate::record::{Event, Kind, nanos};
 use crate::scenario::Scenario;
 use crate::sim::disk::Fingerprint;
 use crate::sim::{Closing, rerun};
+use crate::{Error, lock};
 
 /// Guests that are still busy after this long, or this many calls, are taken to run for ever.
 const PATIENCE: Duration = Duration::from_secs(60 * 60);
@@ -45,7 +45,7 @@ pub(super) struct Baseline {
     pub(super) is_idempotent: bool,
     /// The guests that listen for TERM or INT at some point.
     pub(super) listeners: BTreeSet<GuestId>,
-    random_results: OnceLock<BTreeSet<Arc<str>>>,
+    random_results: Mutex<Option<BTreeSet<Arc<str>>>>,
 }
 
 pub(super) struct Temporary {
@@ -131,15 +131,16 @@ impl Baseline {
             results,
             is_idempotent,
             listeners,
-            random_results: OnceLock::new(),
+            random_results: Mutex::default(),
         })
     }
 
     /// The results that differ under the seed of some later life. Two seeds can agree by chance, as on the
     /// order of a small map, so this tries more, but only once a result is in doubt.
-    pub(super) fn random_results(&self, stage: &Stage) -> Result<&BTreeSet<Arc<str>>, Error> {
-        if let Some(known) = self.random_results.get() {
-            return Ok(known);
+    pub(super) fn random_results(&self, stage: &Stage) -> Result<BTreeSet<Arc<str>>, Error> {
+        let mut known = lock(&self.random_results);
+        if let Some(known) = &*known {
+            return Ok(known.clone());
         }
         let affordable = (GENEROUS_FUEL / self.ran.fuel.max(1)).min(MAX_SEEDS);
         let (mut history, mut random) = (History::beginning(stage.seed_disk().clone()), BTreeSet::new());
@@ -151,7 +152,7 @@ impl Baseline {
             });
             random.extend(differing.map(|(path, _)| path.clone()));
         }
-        Ok(self.random_results.get_or_init(|| random))
+        Ok(known.insert(random).clone())
     }
 
     /// Budgets that cut a runaway act short. `slack` multiplies them, once they have proved too tight.

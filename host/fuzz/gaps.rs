@@ -8,6 +8,7 @@ use super::stage::Stage;
 use super::story::{Act, History};
 use crate::Error;
 use crate::record::Kind;
+use crate::record::request::Outcome;
 use crate::scenario::Guest;
 use crate::scenario::fuzz::{Family, Settings, is_under};
 use crate::sim::Plan;
@@ -53,14 +54,20 @@ impl Gap {
 
 /// A scenario whose clients all stay silent has not been tested at all.
 pub(super) fn without_workload(stage: &Stage, baseline: &Baseline) -> Option<Gap> {
-    if stage.scenario.clients.is_empty() || baseline.ran.requests().next().is_some() {
+    let mut outcomes = baseline.ran.requests().map(|(_, request)| &request.outcome).peekable();
+    let was_refused = outcomes.peek().is_some();
+    if stage.scenario.clients.is_empty() || outcomes.any(|outcome| *outcome != Outcome::Refused) {
         return None;
     }
     let is_ready = |name: &String| baseline.ran.events_of(name).any(|(_, kind)| *kind == Kind::Ready);
     let (what, remedy) = match stage.scenario.guests.iter().map(Guest::name).find(|name| !is_ready(name)) {
+        _ if was_refused => (
+            "Every connection of the clients was refused.".into(),
+            "Check their `connect`, and that the guest listens before it is ready.",
+        ),
         Some(name) => (
             format!("No client sent anything, as {name} never became ready."),
-            "A guest that imports `process.ready` has to call it.",
+            "It has to listen or wait, and if it imports `process.ready`, to call that.",
         ),
         None => ("The run ended before any client had sent anything.".into(), START_SOONER),
     };

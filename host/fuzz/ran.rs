@@ -121,9 +121,13 @@ impl Ran {
             && self.ended_unasked()
     }
 
-    /// Whether a guest was sent KILL, be it as a fault or by the scenario.
-    pub(super) fn has_kill(&self) -> bool {
-        self.has(|kind| matches!(kind, Kind::Signal { signal: Signal::Kill, .. }))
+    /// The guests that were sent KILL, be it as a fault or by the scenario.
+    pub(super) fn killed(&self) -> impl Iterator<Item = &str> {
+        let kills = self
+            .events
+            .iter()
+            .filter(|event| matches!(event.kind, Kind::Signal { signal: Signal::Kill, .. }));
+        kills.filter_map(|event| event.guest.as_deref())
     }
 
     pub(super) fn succeeded(&self) -> bool {

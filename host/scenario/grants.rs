@@ -178,7 +178,7 @@ pub(crate) fn locate<'f, T>(folders: impl Iterator<Item = (&'f str, T)>, path: &
     let beneath = |(folder, value)| match (rooted(folder), rooted(path).strip_prefix(rooted(folder))?) {
         (_, "") => Some((value, ".")),
         ("", relative) => Some((value, relative)),
-        (_, relative) => Some((value, relative.strip_prefix('/')?)),
+        (_, relative) => Some((value, relative.strip_prefix('/')?.trim_start_matches('/'))),
     };
     folders.filter_map(beneath).min_by_key(|(_, relative)| if *relative == "." { 0 } else { relative.len() })
 }

@@ -89,6 +89,17 @@ impl Machine {
         (FIRST_DATE + self.seed % DATES * DAY).saturating_add(nanos::of(self.earlier_time + self.now))
     }
 
+    /// The nanoseconds by which the monotonic clock is ahead of `now`. Programs seed random names from that clock,
+    /// so it must not read the same in an execution on a later date.
+    pub(super) fn monotonic_lead(&self) -> u64 {
+        self.earlier_time.as_secs()
+    }
+
+    /// The monotonic clock.
+    pub(super) fn monotonic(&self) -> u64 {
+        nanos::of(self.now).saturating_add(self.monotonic_lead())
+    }
+
     /// A seed that depends on the execution's and on `purpose`, and on nothing else.
     pub(super) fn derive_seed(&self, purpose: [u64; 2]) -> u128 {
         XxHash3_128::oneshot_with_seed(self.seed, purpose.map(u64::to_le_bytes).as_flattened())

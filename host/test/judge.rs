@@ -208,6 +208,9 @@ fn judge_file(
     let Some((root, relative)) = place else {
         return failures.add(path, "a path in one of its folders", "one outside them");
     };
+    if relative.split('/').any(|part| part == "..") {
+        return failures.add(path, "a path without `..`", "one with it");
+    }
     let exists = disk.stat_at(root, relative, false).is_ok();
     let presence = |exists| if exists { "something" } else { "nothing" };
     match (expected, disk.read_file(root, relative)) {

@@ -37,6 +37,7 @@ terminal send-keys "\"\$WINDDOWN\" demo ctrl-c --live; echo \"broken gave \$?\""
 await_screen "stdout: tick"
 terminal send-keys C-c
 await_screen "stdout: goodbye"
+sleep 0.25 # The same signal at once would count as an echo of the first.
 terminal send-keys C-c
 await_screen "KILL 137"
 await_screen "broken gave 137"

@@ -124,6 +124,12 @@ fn a_scenarios_own_kill_is_not_blamed_on_a_signal() {
         scenario("probe listen=TERM,INT task=job write=data/b sleep=5 remove=data/b finish", "signal");
     killed.send.push("KILL@2ms".parse().unwrap());
     assert_finds(&killed, &[]);
+
+    let mut pair = scenario("probe task=job sleep=5 finish", "signal");
+    let args = ["listen=TERM,INT", "heed"].map(Into::into).into();
+    let send = vec!["KILL@1ms".parse().unwrap()];
+    pair.guests.push(Guest { name: Some("victim".into()), args, send, ..pair.guests[0].clone() });
+    assert_finds(&pair, &[LostWork]);
 }
 
 #[test]
@@ -146,15 +152,25 @@ fn a_result_that_is_random_with_few_values_has_not_diverged() {
 }
 
 #[test]
+fn a_name_that_comes_from_the_monotonic_clock_counts_as_random() {
+    let project = Project::new();
+    let (ran, json) = project.fuzz("stamp.wat --faults kill");
+    assert!(ran.status() == 0 && json["advice"].to_string().contains("still there"), "{ran:#?}");
+}
+
+#[test]
 fn a_campaign_whose_clients_never_send_is_no_pass() {
     let client = |start| toml::from_str(&format!("connect = 80\nraw = 'x'\nstart = '{start}'")).unwrap();
     for (line, starts, note, passes) in [
         ("probe listen=TERM wait", &["0s"][..], "probe never became ready", false),
         ("probe listen=TERM ready wait", &["2h"], "before any client had sent", false),
-        ("probe listen=TERM ready wait", &["0s", "2h"], "had sent anything", true),
+        ("probe listen=TERM ready wait", &["0s"], "was refused", false),
+        ("plain echo=127.0.0.1:80", &["0s", "2h"], "had sent anything", true),
     ] {
         let clients = starts.iter().map(client).collect();
-        let report = campaign(&Scenario { clients, ..scenario(line, "kill") });
+        let mut scenario = Scenario { clients, ..scenario(line, "kill") };
+        scenario.guests[0].allow_net.push("loopback".parse().unwrap());
+        let report = campaign(&scenario);
         assert!(report.passed() == passes && report.to_string().contains(note), "{report}");
     }
 }

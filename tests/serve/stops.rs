@@ -1,7 +1,7 @@
 //! Draining and replacing a server.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Write};
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 
@@ -120,4 +120,17 @@ fn a_server_whose_stdout_is_closed_stops() {
     server.stdout = BufReader::new(OwnedFd::from(File::open("/dev/null").unwrap()).into());
     assert_eq!(server.get("/before/words").0, 500);
     assert_eq!(server.finish().0, 141);
+}
+
+#[test]
+fn an_upload_that_was_answered_and_goes_on_does_not_fail_the_drain() {
+    let mut server = Served::start("plain-handler --grace 500ms");
+    let mut client = server.connect();
+    client.send("POST / HTTP/1.1\r\nhost: test\r\ncontent-length: 1000000\r\n\r\n");
+    assert_eq!(client.response(), ok("hello"));
+    server.stop();
+    while client.0.get_mut().write_all(b"x").is_ok() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    assert_eq!(server.finish().0, 0);
 }

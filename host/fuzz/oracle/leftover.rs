@@ -17,7 +17,11 @@ const CLEAR_AT_START: &str = "No cleanup runs after a kill or a power loss, so r
 
 pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec<Suspect> {
     let mut suspects = Vec::new();
-    if baseline.temporary.is_empty() || ran.has_kill() || act.has(Family::Power) || act.has(Family::Memory) {
+    if baseline.temporary.is_empty()
+        || act.has(Family::Kill)
+        || act.has(Family::Power)
+        || act.has(Family::Memory)
+    {
         return suspects;
     }
     for &listener in &baseline.listeners {
@@ -31,7 +35,10 @@ pub(super) fn after_signal(Case { stage, baseline, act, ran, .. }: &Case) -> Vec
         let mut before_reading = ran
             .events_of(guest)
             .take_while(|(_, kind)| !matches!(kind, record::Kind::SignalRead { signal } if signal.is_stop()));
-        if !ended_in_order || before_reading.any(|(_, kind)| matches!(kind, record::Kind::IoFailed { .. })) {
+        if !ended_in_order
+            || ran.killed().any(|killed| killed == guest)
+            || before_reading.any(|(_, kind)| matches!(kind, record::Kind::IoFailed { .. }))
+        {
             continue;
         }
         let made = ran

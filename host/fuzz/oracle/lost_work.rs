@@ -15,19 +15,22 @@ const SERVICE_UNAVAILABLE: u16 = 503;
 
 pub(super) fn judge(case: &Case) -> Option<Suspect> {
     let Case { act, ran, .. } = case;
-    if act.faults.iter().any(|fault| fault.family() != Family::Signal) || ran.has_kill() {
+    if act.faults.iter().any(|fault| fault.family() != Family::Signal) {
         return None;
     }
     ran.endings().find_map(|(guest, ending)| {
         // A second signal may force an exit, the closing one is no fault, and a hang or trap is a finding of its own.
         let [stop] = ran.stops(guest).collect::<Vec<_>>()[..] else { return None };
         if ran.closing().is_some_and(|closing| closing < stop)
+            || ran.killed().any(|killed| killed == &**guest)
             || !matches!(ending.cause, Cause::Exit { .. } | Cause::Signal { .. })
         {
             return None;
         }
         let record::Kind::Signal { signal, heard } = ran.events[stop].kind else { return None };
-        let loss = lost_request(case, stop).or_else(|| lost_task(case, guest, ending, stop))?;
+        // Nothing says which guest lost a request, so one that was killed may have.
+        let request = lost_request(case, stop).filter(|_| ran.killed().next().is_none());
+        let loss = request.or_else(|| lost_task(case, guest, ending, stop))?;
         let how = if heard {
             format!("On {signal}, {guest}")
         } else {

@@ -24,6 +24,7 @@ const LINGER: Duration = Duration::from_millis(250);
 
 /// The longest that an upload which has been answered is still read.
 const MAX_DISCARDING: Duration = Duration::from_secs(5);
+const MAX_DISCARDING_IN_A_DRAIN: Duration = Duration::from_secs(1);
 
 pub(super) async fn serve<H: Host>(
     stream: TcpStream,
@@ -31,10 +32,20 @@ pub(super) async fn serve<H: Host>(
     draining: watch::Receiver<bool>,
 ) {
     let mut socket = Socket::new(stream);
-    converse(&mut socket, &server, draining).await;
-    let is_draining = server.is_draining.load(Ordering::Relaxed);
-    let most = if is_draining { MAX_DISCARDING.min(server.grace() / 4) } else { MAX_DISCARDING };
-    let _ = timeout(most, socket.discard_upload(LINGER)).await;
+    {
+        server.conversing.fetch_add(1, Ordering::Relaxed);
+        scopeguard::defer!(_ = server.conversing.fetch_sub(1, Ordering::Relaxed));
+        converse(&mut socket, &server, draining).await;
+    }
+    let drain_moves_on = async {
+        server.drain_began.wait().await;
+        sleep(MAX_DISCARDING_IN_A_DRAIN).await;
+    };
+    tokio::select! {
+        biased;
+        _ = timeout(MAX_DISCARDING, socket.discard_upload(LINGER)) => {}
+        () = drain_moves_on => {}
+    }
 }
 
 async fn converse<H: Host>(

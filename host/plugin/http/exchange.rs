@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_TYPE, HOST};
+use http::header::{CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderValue, Request, Response, StatusCode, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
@@ -28,7 +28,7 @@ pub(super) async fn answer<H: Host>(
 ) -> Response<Reply> {
     activity.enter(Stage::Answering);
     activity.has_upload.store(!request.body().is_end_stream(), Ordering::Relaxed);
-    activity.ends_at_close.store(request.version() == Version::HTTP_10, Ordering::Relaxed);
+    let can_chunk = request.version() != Version::HTTP_10;
     let names_host = request.uri().authority().is_some()
         || request.headers().get(HOST).is_some_and(|host| host.to_str().is_ok());
     let cut = Arc::new(AtomicBool::new(false));
@@ -43,9 +43,12 @@ pub(super) async fn answer<H: Host>(
     } else {
         Err(StatusCode::BAD_REQUEST)
     };
+    let lacks_length =
+        response.as_ref().is_ok_and(|response| !response.headers().contains_key(CONTENT_LENGTH));
+    activity.ends_at_close.store(lacks_length && !can_chunk, Ordering::Relaxed);
     let cut = response.is_ok().then_some(cut);
     let mut response = response.unwrap_or_else(plain).map(|body| Reply { body, cut, activity });
-    if server.is_draining.load(Ordering::Relaxed) {
+    if server.drain_began.initialized() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response

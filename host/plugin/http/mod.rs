@@ -6,11 +6,11 @@ mod socket;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use wasmtime_wasi_http::p2::bindings::Proxy;
@@ -76,7 +76,9 @@ struct Shared<H: Host> {
     plugin: Plugin<H, Proxy>,
     settings: Settings,
     is_stopping: AtomicBool,
-    is_draining: AtomicBool,
+    drain_began: SetOnce<()>,
+    /// Connections that may still owe a response. The rest are only discarding an upload.
+    conversing: AtomicUsize,
 }
 
 impl<H: Host> Shared<H> {
@@ -90,7 +92,13 @@ impl<H: Host> Server<H> {
     pub async fn load(mut builder: Builder<H>, settings: Settings) -> Result<Self, Error> {
         builder.options.serves_http = true;
         let plugin = builder.load(None, of_component(|store, instance| Proxy::new(store, instance))).await?;
-        Ok(Self(Arc::new(Shared { plugin, settings, is_stopping: false.into(), is_draining: false.into() })))
+        Ok(Self(Arc::new(Shared {
+            plugin,
+            settings,
+            is_stopping: false.into(),
+            drain_began: SetOnce::new(),
+            conversing: 0.into(),
+        })))
     }
 
     /// Replaces the guest from its file, as [`Plugin::replace`] does, and returns once the new one is serving.
@@ -103,7 +111,7 @@ impl<H: Host> Server<H> {
     ///
     /// Every request that has begun to arrive is answered, unless the guest's `grace` runs out first.
     pub async fn run(&self, listener: TcpListener, stop: impl Future<Output = Signal>) -> Stopped {
-        let Shared { plugin, settings, is_stopping, is_draining } = &*self.0;
+        let Shared { plugin, settings, is_stopping, drain_began, conversing } = &*self.0;
         let mut stop = pin!(async {
             let signal = stop.await;
             is_stopping.store(true, Ordering::Relaxed);
@@ -131,7 +139,7 @@ impl<H: Host> Server<H> {
 
         let began = Instant::now();
         plugin.pool.stop(signal, false);
-        is_draining.store(true, Ordering::Relaxed);
+        let _ = drain_began.set(());
         close(listener).into_iter().for_each(|stream| drop(connections.spawn(serve(stream))));
         draining.send_replace(true);
         draining.closed().await;
@@ -139,15 +147,16 @@ impl<H: Host> Server<H> {
         let patience = self.0.grace().saturating_sub(began.elapsed()).max(LAST_WRITE);
         let _ = timeout(patience, async { while connections.join_next().await.is_some() {} }).await;
 
+        let connections_cut = conversing.load(Ordering::Relaxed);
         let failure = instances.iter().map(|ended| &ended.ending.cause).find(|cause| cause.status() != 0);
-        let cause = failure.cloned().unwrap_or(match connections.len() {
+        let cause = failure.cloned().unwrap_or(match connections_cut {
             0 => Cause::Exit { code: 0 },
             _ => Cause::Deadline { deadline: Deadline::Grace },
         });
         Stopped {
             outcome: Outcome { status: cause.status(), cause, unsent: Vec::new() },
             instances,
-            connections_cut: connections.len(),
+            connections_cut,
         }
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Activity {
     stage: Mutex<(Stage, Instant)>,
     /// The latest request has a body, which its handler need not have read.
     pub(super) has_upload: AtomicBool,
-    /// The latest request is of HTTP/1.0, where an orderly close can pass for the end of a response.
+    /// The latest response has neither a length nor chunks, so an orderly close would pass for its end.
     pub(super) ends_at_close: AtomicBool,
 }
 

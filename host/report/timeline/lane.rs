@@ -25,6 +25,8 @@ pub struct Lane {
     life: Life,
     /// The lives of a plugin's other instances, which share its lane.
     others: HashMap<Option<u32>, Life>,
+    /// Which mark is the latest stimulus of those instances.
+    last_shared: Option<usize>,
 }
 
 /// What is under way in one life.
@@ -171,7 +173,7 @@ impl Lane {
     pub(super) fn new(role: Role, name: &str) -> Self {
         let name = Plain(name).to_string();
         let (marks, bars, instance, life, others) = Default::default();
-        Self { role, name, marks, bars, instance, life, others }
+        Self { role, name, marks, bars, instance, life, others, last_shared: None }
     }
 
     /// Makes this the instance that the next events happen to.
@@ -262,12 +264,14 @@ impl Lane {
 
     fn mark(&mut self, symbol: Symbol, label: impl ToString, now: Moment) {
         let mark = Mark { symbol, label: label.to_string(), at: now.at };
-        let is_shared = self.instance.is_some() && symbol == Symbol::Stimulus;
-        let mut recent = self.marks.iter().rev().filter(|last| last.symbol == symbol).take(1);
-        if !(is_shared && recent.any(|last| last.label == mark.label && last.at.abs_diff(mark.at) < AT_ONCE))
-        {
-            self.marks.push(mark);
+        if self.instance.is_some() && symbol == Symbol::Stimulus {
+            let last = self.last_shared.map(|index| &self.marks[index]);
+            if last.is_some_and(|last| last.label == mark.label && last.at.abs_diff(mark.at) < AT_ONCE) {
+                return;
+            }
+            self.last_shared = Some(self.marks.len());
         }
+        self.marks.push(mark);
     }
 
     fn end_life(&mut self, ending: &Ending, now: Moment) {

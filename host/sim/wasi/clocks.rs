@@ -10,7 +10,7 @@ use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use super::{Process, Sim};
 use crate::guest::State;
 use crate::guest::bind::Interface;
-use crate::record::{Thing, nanos};
+use crate::record::Thing;
 use crate::sim::disk::Timestamp;
 
 struct Timer {
@@ -31,10 +31,12 @@ pub(super) fn define(linker: &mut Linker<State<Sim>>) -> Result<()> {
     wall.function("resolution", |_, ()| Ok(datetime(1)))?;
 
     let mut monotonic = Interface::wasi(linker, "clocks/monotonic-clock")?;
-    monotonic.function("now", |state, ()| Ok(nanos::of(state.context.now())))?;
+    monotonic.function("now", |state, ()| Ok(state.world.process.machine().monotonic()))?;
     monotonic.function("resolution", |_, ()| Ok(1_u64))?;
-    monotonic
-        .function("subscribe-instant", |state, (instant,)| timer(state, Duration::from_nanos(instant)))?;
+    monotonic.function("subscribe-instant", |state, (instant,): (u64,)| {
+        let lead = state.world.process.machine().monotonic_lead();
+        timer(state, Duration::from_nanos(instant.saturating_sub(lead)))
+    })?;
     monotonic.function("subscribe-duration", |state, (delay,)| {
         timer(state, state.context.now() + Duration::from_nanos(delay))
     })

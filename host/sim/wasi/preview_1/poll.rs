@@ -11,14 +11,13 @@ use wiggle::{GuestMemory, GuestPtr};
 
 use super::{Entry, Sim};
 use crate::guest::limits::BYTES_PER_POLLABLE;
-use crate::record::nanos;
 
 impl Sim {
     pub(super) fn time(&self, clock: Clockid) -> Option<u64> {
         let machine = self.process.machine();
         match clock {
             Clockid::Realtime => Some(machine.date()),
-            Clockid::Monotonic => Some(nanos::of(machine.now)),
+            Clockid::Monotonic => Some(machine.monotonic()),
             Clockid::ProcessCputimeId | Clockid::ThreadCputimeId => None,
         }
     }
