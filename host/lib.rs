@@ -35,6 +35,7 @@ mod error;
 pub mod fuzz;
 mod guest;
 mod lifecycle;
+mod panics;
 mod peer;
 pub mod plugin;
 mod private_folder;

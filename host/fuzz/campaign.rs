@@ -104,6 +104,13 @@ pub(super) fn run(stage: &Stage, options: &Options, observer: Observer<'_>) -> R
 }
 
 fn serve(campaign: &Mutex<Campaign>, work: &Condvar) {
+    // The other threads would wait for ever for the results of one that panics, as in a host function.
+    scopeguard::defer! {
+        if std::thread::panicking() {
+            lock(campaign).end = Some(Err(Error::Halted));
+            work.notify_all();
+        }
+    }
     let mut state = lock(campaign);
     let (stage, baseline, brute_force) = (state.stage, state.baseline, state.options.brute_force);
     let (mut claimed, mut results, mut spent) = (VecDeque::new(), Vec::new(), Vec::new());
@@ -128,6 +135,9 @@ fn serve(campaign: &Mutex<Campaign>, work: &Condvar) {
         }
 
         state = lock(campaign);
+        if state.end.is_some() {
+            return;
+        }
         claimed.drain(..).rev().for_each(|unstarted| state.unclaimed.push_front(unstarted));
         for (number, job, done) in results.drain(..) {
             let place = (number - state.absorbed) as usize;

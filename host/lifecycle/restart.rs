@@ -37,7 +37,7 @@ impl Backoff {
         let delay = restart_delay.saturating_mul(2_u32.saturating_pow(self.in_a_row)).min(max_restart_delay);
         let restarts = match self.rules.restart_window {
             None => Some(self.in_a_row),
-            Some(window) => self.restarts_within(window, started, now + delay),
+            Some(window) => self.restarts_within(window, started, now.saturating_add(delay)),
         };
         self.in_a_row = self.in_a_row.saturating_add(1);
         match restarts {

@@ -72,7 +72,8 @@ impl From<Duration> for Budget {
 
 /// A pool of instances, each with a host state `H` and typed exports `E`. A [`Builder`] loads one.
 ///
-/// Share it by reference or in an [`Arc`]. Dropping it kills its instances and runs no hook.
+/// Share it by reference or in an [`Arc`]. Dropping it kills its instances and runs no hook. It starts
+/// instances on the Tokio runtime that loaded it, which has to outlive it.
 pub struct Plugin<H: Host, E: Send + 'static> {
     pool: Arc<Pool<H, E>>,
     /// Held from compiling to switching, so that the last version asked for is the one that stays.
@@ -109,6 +110,8 @@ impl<H: Host, E: Send + 'static> Plugin<H, E> {
         let (Budget { time, fuel }, site) = (budget.into(), &self.pool.site);
         if fuel.is_some() && !site.is_metered() {
             return Err(CallError::Unmetered);
+        } else if time == Some(Duration::ZERO) {
+            return Err(CallError::TimedOut);
         }
         let deadline = time.and_then(|time| site.clock.now().checked_add(time));
         self.pool.lease(deadline).await?.call(deadline, fuel, call).await
@@ -127,7 +130,8 @@ impl<H: Host, E: Send + 'static> Plugin<H, E> {
         wasm: Option<Vec<u8>>,
     ) -> Result<impl Future<Output = Vec<Ended>> + use<H, E>, Error> {
         let _in_turn = self.replacing.lock().await;
-        let life = Version::compile(&self.pool.site, wasm).await?.begin_life();
+        let version = Version::compile(&self.pool.site, wasm).await?;
+        let life = self.pool.begin_replacement(&version).ok_or(Error::ShuttingDown)?;
         let first = life.start(&*self.pool.bind).await?;
         let old = self.pool.switch_to(first).ok_or(Error::ShuttingDown)?;
         Ok(async move {

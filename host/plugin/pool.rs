@@ -59,7 +59,13 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
         let patience =
             deadline.map_or(Duration::MAX, |deadline| deadline.saturating_sub(self.site.clock.now()));
         let answer = tokio::time::timeout(patience, turn).await.map_err(|_| CallError::TimedOut)?;
-        answer.unwrap_or(Err(CallError::Closed))
+        let lease = answer.unwrap_or(Err(CallError::Closed))?;
+        // The timer can be late, and a call with no time left would only get a healthy instance killed.
+        if deadline.is_some_and(|deadline| deadline <= self.site.clock.now()) {
+            Err(CallError::TimedOut)
+        } else {
+            Ok(lease)
+        }
     }
 
     /// Takes back an instance whose call has returned.
@@ -164,6 +170,11 @@ impl<H: Host, E: Send + 'static> Pool<H, E> {
             change(&mut books.supply);
             self.settle(books);
         }
+    }
+
+    /// Begins a new version's first life, unless there has been a stop. A later stop waits for it.
+    pub(super) fn begin_replacement(&self, version: &Arc<Version>) -> Option<Begun> {
+        lock(&self.books).stop.is_none().then(|| version.begin_life())
     }
 
     /// Sends new calls to the version of `first`, and returns the instances of the old one, which now drain.

@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use super::Budget;
 use super::clock::Clock;
 use crate::guest::Provisions;
+use crate::panics::caught;
 use crate::real::outlet::Outlets;
 use crate::real::tickets::Tickets;
 use crate::record::{Event, Kind};
@@ -92,7 +93,7 @@ impl Site {
     }
 
     pub(super) fn observe(&self, event: &Event) {
-        self.options.observer.iter().for_each(|observer| observer(event));
+        self.options.observer.iter().for_each(|observer| drop(caught(|| observer(event))));
     }
 }
 

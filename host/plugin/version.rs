@@ -11,6 +11,7 @@ use super::site::{Site, off_the_executor};
 use super::{CallError, Ended, Host, Store};
 use crate::guest::{Exports, Hooks, Neighbours, Program, Reason, Source, State, cause_of, engine_config};
 use crate::lifecycle::Life;
+use crate::panics::{caught, caught_in};
 use crate::real::wasi::{self, Access, Operations, Real};
 use crate::record::{Cause, Trap};
 use crate::{Error, LoadError, Problem};
@@ -125,7 +126,7 @@ impl Begun {
     ) -> Result<Box<Instance<H, E>>, FailedStart> {
         let (keeper, site) = (&self.keeper, &self.version.site);
         keeper.tell();
-        let store = self.version.new_store(keeper).map(Store::new).map_err(|error| {
+        let store = caught(|| self.version.new_store(keeper)).flatten().map(Store::new).map_err(|error| {
             let ended = keeper.end(Some(Cause::Trap(Trap { message: format!("{error:#}"), limit: None })));
             FailedStart { ended: ended.clone().into(), operations: Operations::default() }
         })?;
@@ -135,9 +136,9 @@ impl Begun {
         let timeout =
             site.settings().start_timeout.and_then(|timeout| site.clock.now().checked_add(timeout.0));
         keeper.begin_call(timeout, None);
-        let started = keeper.attend(self.version.program.start(&mut store.inner)).await;
+        let started = keeper.attend(caught_in(self.version.program.start(&mut store.inner))).await;
         let bound = started.filter(|_| keeper.end_call()).map(|started| {
-            started.and_then(|started| Ok((bind(&mut store, &started.exports)?, started.hooks)))
+            started.and_then(|started| Ok((caught(|| bind(&mut store, &started.exports))??, started.hooks)))
         });
         let cause = match bound {
             Some(Ok((exports, hooks))) if !keeper.has_faulted() => {
@@ -246,7 +247,8 @@ impl<H, E> Instance<H, E> {
         let keeper = &self.life.keeper;
         keeper.life(Life::retire);
         if let Some(hooks) = &self.hooks
-            && let Err(error) = keeper.attend(hooks.shut_down(&mut self.store.inner, reason)).await?
+            && let Err(error) =
+                keeper.attend(caught_in(hooks.shut_down(&mut self.store.inner, reason))).await?
         {
             return self.store.cause_of(&error);
         }

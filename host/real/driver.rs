@@ -15,6 +15,7 @@ use super::turns::{Turns, lock_unqueued};
 use super::wasi::Metered;
 use crate::guest::Run;
 use crate::lifecycle::{Action, GuestId, Remains, Supervisor, Ticket, earliest};
+use crate::panics::caught;
 use crate::record::{Cause, Event, Kind};
 use crate::scenario::Stimulus;
 use crate::{Error, Outcome, Signal, lock};
@@ -203,7 +204,9 @@ impl Driver {
         let remote = Arc::new(self.launchers[guest].new_remote(name, life));
         state.remotes[guest] = Some(remote.clone());
         let live = move || {
-            let lived = driver.launchers[guest].live(guest, &driver, &remote);
+            let lived = caught(|| driver.launchers[guest].live(guest, &driver, &remote))
+                .map_err(Error::Host)
+                .flatten();
             let mut state = lock_unqueued(&driver.state);
             driver.reap(&mut state, guest, lived);
             driver.dispatch(&mut state);

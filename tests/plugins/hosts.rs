@@ -1,5 +1,6 @@
 //! An embedder's own host functions, real and simulated.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -9,7 +10,9 @@ use winddown::record::Kind;
 use winddown::scenario::{Guest, Scenario};
 use winddown::sim::{Plan, Simulator};
 use winddown::wasmtime::{Caller, Linker, Result, component};
-use winddown::{Error, Loader, fuzz};
+use winddown::{Error, Loader, fuzz, real};
+
+use crate::support::{cache, guest};
 
 #[derive(Debug, thiserror::Error)]
 #[error("out of stock")]
@@ -105,4 +108,50 @@ fn a_module_that_is_a_command_has_host_functions_too() {
     );
     let simulator = Simulator::new(&Guest::new(&module).into(), &Loader::default().host(|| Rate(7))).unwrap();
     assert_eq!(simulator.execute(&Plan::default(), |_| {}).unwrap().outcome.status, 7);
+}
+
+/// A state that panics the `nth` time that it is made.
+fn panics_once(nth: u32) -> impl Fn() -> Rate + Send + Sync {
+    let made = AtomicU32::new(0);
+    move || if made.fetch_add(1, Ordering::Relaxed) + 1 == nth { panic!("on purpose") } else { Rate(7) }
+}
+
+#[tokio::test]
+async fn a_pool_outlives_panics_in_its_state_and_its_observer() {
+    let plugin = Builder::new(Guest::new("pricer"), panics_once(2))
+        .observe(|event| assert!(!matches!(event.kind, Kind::Ended(_)), "on purpose"))
+        .module(MODULE, |store, instance| instance.get_typed_func::<i32, i32>(store, "price"))
+        .await
+        .unwrap();
+    let price = async |items| plugin.call(async |store, price| price.call_async(store, items).await).await;
+    assert!(matches!(price(-1).await, Err(CallError::Trapped { .. })));
+    while let Err(error) = price(6).await {
+        assert!(matches!(error, CallError::Unavailable(_)), "{error}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+#[test]
+fn a_panic_ends_a_real_run_and_a_campaign() {
+    let args = ["listen=TERM", "next", "next", "next"].map(Into::into).into();
+    let scenario = Scenario::from(Guest { args, ..Guest::new(guest("probe")) });
+    let loader = |nth| Loader::default().cache(cache()).host(panics_once(nth));
+    let error = real::Run::new(&scenario, &loader(1)).unwrap().start().unwrap().wait(|_| {}).unwrap_err();
+    assert!(error.to_string().contains("panicked"), "{error}");
+
+    let options = fuzz::Options { jobs: 2.try_into().unwrap(), ..fuzz::Options::executions(1000) };
+    assert!(catch_unwind(AssertUnwindSafe(|| fuzz::run(&scenario, &loader(10), &options))).is_err());
+}
+
+#[tokio::test]
+async fn a_call_with_no_time_left_never_begins() {
+    let plugin = Builder::new(Guest::new("pricer"), || Rate(7)).module(MODULE, |_, _| Ok(())).await.unwrap();
+    let hog = plugin.call(async |_, ()| {
+        tokio::task::yield_now().await;
+        std::thread::sleep(Duration::from_millis(50));
+        Ok(())
+    });
+    let late = |time| plugin.call_within(time, async |_, ()| -> Result<()> { panic!("it began") });
+    let results = tokio::join!(biased; hog, late(Duration::from_millis(5)), late(Duration::ZERO));
+    assert!(matches!(results, (Ok(()), Err(CallError::TimedOut), Err(CallError::TimedOut))), "{results:?}");
 }

@@ -198,3 +198,11 @@ async fn a_shutdown_returns_only_once_a_slow_observer_has_heard_the_end() {
     fixture.plugin.shutdown(Signal::Terminate).await;
     assert_eq!(*heard.borrow(), "all");
 }
+
+#[tokio::test]
+async fn no_new_version_starts_after_a_shutdown() {
+    let fixture = Fixture::with(settings(&["ON_START=starting"]), |builder| builder).await.unwrap();
+    fixture.plugin.shutdown(Signal::Terminate).await;
+    assert!(matches!(fixture.plugin.replace(wasm()).await, Err(Error::ShuttingDown)));
+    assert_eq!(fixture.times_printed("starting"), 1);
+}

@@ -60,7 +60,7 @@ impl Supervisor {
         match next {
             Next::Rest => self.finish(guest, now),
             Next::RestartAfter(delay) => {
-                self.guests[guest].stage = Stage::Starting { at: Some(now + delay) };
+                self.guests[guest].stage = Stage::Starting { at: Some(now.saturating_add(delay)) };
                 self.with_life(guest, now, |_, turn| turn.emit(Kind::Restarting { delay }));
             }
             Next::GiveUp { restarts } => {
